@@ -1,0 +1,108 @@
+//! A bare-protocol client for any Kafka-compatible broker: one connection, any request, any version.
+//!
+//! It knows nothing of Kohort, so the tests and the benchmark treat every broker alike. It never retries and never
+//! chooses a version.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result, ensure};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+const READ_BYTES: usize = 16 * 1024;
+
+/// Copies `text` into the protocol's string type or one of its wrappers, such as `TopicName`.
+pub fn text<T: From<StrBytes>>(text: impl Into<String>) -> T {
+    StrBytes::from_string(text.into()).into()
+}
+
+/// Encodes a whole request frame, size prefix included.
+pub fn encode_frame<R: Request>(version: i16, correlation_id: i32, client_id: Option<&str>, body: &R) -> Result<Bytes> {
+    let header = RequestHeader::default()
+        .with_request_api_key(R::KEY)
+        .with_request_api_version(version)
+        .with_correlation_id(correlation_id)
+        .with_client_id(client_id.map(text));
+    let mut frame = BytesMut::new();
+    frame.put_i32(0);
+    header.encode(&mut frame, R::header_version(version))?;
+    body.encode(&mut frame, version)?;
+    let size = i32::try_from(frame.len() - 4)?;
+    frame[..4].copy_from_slice(&size.to_be_bytes());
+    Ok(frame.freeze())
+}
+
+/// Decodes the reply to an `R`, from a frame without its size prefix, into its correlation id and body.
+pub fn decode_frame<R: Request>(version: i16, mut frame: Bytes) -> Result<(i32, R::Response)> {
+    let header = ResponseHeader::decode(&mut frame, R::Response::header_version(version))?;
+    let body = R::Response::decode(&mut frame, version)?;
+    ensure!(frame.is_empty(), "{} bytes follow the reply", frame.len());
+    Ok((header.correlation_id, body))
+}
+
+/// One socket. Requests may be pipelined: `send` several, then `receive` their replies in order.
+pub struct Connection {
+    stream: TcpStream,
+    input: BytesMut,
+    client_id: String,
+    last_correlation_id: i32,
+    /// Correlation id and version of each request still owed a reply.
+    awaited: VecDeque<(i32, i16)>,
+}
+
+impl Connection {
+    pub async fn open(address: &str, client_id: &str) -> Result<Self> {
+        let stream = TcpStream::connect(address).await.with_context(|| format!("cannot connect to {address}"))?;
+        stream.set_nodelay(true)?;
+        let client_id = client_id.to_owned();
+        Ok(Self { stream, input: BytesMut::new(), client_id, last_correlation_id: 0, awaited: VecDeque::new() })
+    }
+
+    pub async fn call<R: Request>(&mut self, version: i16, request: &R) -> Result<R::Response> {
+        self.send(version, request).await?;
+        self.receive::<R>().await
+    }
+
+    pub async fn send<R: Request>(&mut self, version: i16, request: &R) -> Result<()> {
+        self.send_unanswered(version, request).await?;
+        self.awaited.push_back((self.last_correlation_id, version));
+        Ok(())
+    }
+
+    /// Sends a request that gets no reply: a Produce with `acks=0`.
+    pub async fn send_unanswered<R: Request>(&mut self, version: i16, request: &R) -> Result<()> {
+        self.last_correlation_id = self.last_correlation_id.wrapping_add(1);
+        let frame = encode_frame(version, self.last_correlation_id, Some(&self.client_id), request)?;
+        self.send_bytes(&frame).await
+    }
+
+    /// Waits for the reply to the oldest unanswered request, which must be an `R`. Safe to cancel.
+    pub async fn receive<R: Request>(&mut self) -> Result<R::Response> {
+        let frame = self.receive_frame().await?;
+        let (expected, version) = self.awaited.pop_front().context("a reply came that nothing asked for")?;
+        let (correlation_id, reply) = decode_frame::<R>(version, frame)?;
+        ensure!(correlation_id == expected, "reply {correlation_id} came in place of {expected}");
+        Ok(reply)
+    }
+
+    /// Writes bytes as they are: frames encoded ahead of time, or malformed ones.
+    pub async fn send_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        Ok(self.stream.write_all(bytes).await?)
+    }
+
+    /// Reads the next frame, without its size prefix. Safe to cancel.
+    pub async fn receive_frame(&mut self) -> Result<Bytes> {
+        loop {
+            let frame_bytes = self.input.first_chunk().map_or(4, |size| 4 + u32::from_be_bytes(*size) as usize);
+            if self.input.len() >= frame_bytes {
+                self.input.advance(4);
+                return Ok(self.input.split_to(frame_bytes - 4).freeze());
+            }
+            self.input.reserve((frame_bytes - self.input.len()).max(READ_BYTES));
+            ensure!(self.stream.read_buf(&mut self.input).await? > 0, "the broker closed the connection");
+        }
+    }
+}

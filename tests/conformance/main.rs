@@ -1,0 +1,1 @@
+//! Bare-protocol tests that pass on Kohort and on Apache Kafka alike.
