@@ -1,5 +1,9 @@
 //! What the test suites share: a broker to test, and ways to wait for it.
 
+pub mod errors;
+pub mod records;
+pub mod requests;
+
 use std::time::{Duration, Instant};
 
 use kohort_client::Connection;
