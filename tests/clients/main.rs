@@ -1,0 +1,5 @@
+//! Real client libraries against the broker. They need `tests/clients/install`, so `cargo test` skips them.
+
+mod case;
+mod lifecycle;
+mod soak;

@@ -1,0 +1,10 @@
+//! Unmodified librdkafka, through the rdkafka crate, against Kohort or Apache Kafka.
+
+mod admin;
+mod assignors;
+mod failover;
+mod fixture;
+mod member;
+mod records;
+mod static_members;
+mod subscriptions;
