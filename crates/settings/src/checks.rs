@@ -1,0 +1,134 @@
+//! What no single row can tell: settings that contradict each other, or ask for what Kohort cannot give.
+
+use std::path::{Path, PathBuf};
+
+use crate::keys::*;
+use crate::listeners::{endpoints, host_and_port, host_name, is_controller, is_loopback};
+use crate::{Key, Origin, Overrides, Problem, Resource, Settings, table};
+
+/// Settings that must keep their default, because carrying on without what they ask for would not be safe.
+pub(crate) const UNAVAILABLE: [(&str, &str); 5] = [
+    ("authorizer.class.name", "Kohort has no authorizer, so every client could do everything"),
+    ("create.topic.policy.class.name", "Kohort cannot run a Java policy, so it would not be enforced"),
+    ("alter.config.policy.class.name", "Kohort cannot run a Java policy, so it would not be enforced"),
+    ("security.inter.broker.protocol", "Kohort has neither TLS nor SASL"),
+    ("remote.log.storage.system.enable", "Kohort has no tiered storage"),
+];
+
+const ONE_NODE: &str = "Kohort runs as one node and cannot join a cluster";
+
+pub(crate) fn at_start(settings: &Settings) -> Result<(), Problem> {
+    for (row, why) in UNAVAILABLE.iter().filter_map(|(name, why)| Some((table::find(Resource::Broker, name)?, why))) {
+        if settings.resolve(row).unwrap_or_default() != row.default.unwrap_or_default() {
+            return Err(settings.problem_with(row, why));
+        }
+    }
+    one_node(settings)?;
+    groups(settings)?;
+    let queued = settings.get(QUEUED_MAX_REQUEST_BYTES);
+    if settings.is_set(QUEUED_MAX_REQUEST_BYTES) && queued > 0 {
+        in_order(settings, SOCKET_REQUEST_MAX_BYTES, QUEUED_MAX_REQUEST_BYTES)?;
+    }
+    topic_defaults(settings)
+}
+
+/// The checks on settings that can also be altered while running.
+pub(crate) fn topic_defaults(settings: &Settings) -> Result<(), Problem> {
+    if settings.get(LOG_RETENTION_MS) == 0 {
+        return Err(settings.problem(LOG_RETENTION_MS, "every record would be deleted at once; -1 means no limit"));
+    }
+    in_order(settings, LOG_CLEANER_MIN_COMPACTION_LAG_MS, LOG_CLEANER_MAX_COMPACTION_LAG_MS)
+}
+
+pub(crate) fn data_dir(settings: &Settings, flag: Option<&Path>) -> Result<PathBuf, Problem> {
+    // The flag is a path, not a list: it may hold commas.
+    match (flag, settings.get(LOG_DIRS).as_slice()) {
+        (Some(path), _) if !path.as_os_str().is_empty() => Ok(path.to_owned()),
+        (None, [one]) => Ok(one.into()),
+        _ => Err(settings.problem(LOG_DIRS, "Kohort keeps its data in exactly one directory")),
+    }
+}
+
+fn one_node(settings: &Settings) -> Result<(), Problem> {
+    if settings.get(PROCESS_ROLES).len() == 1 {
+        return Err(settings.problem(PROCESS_ROLES, format!("{ONE_NODE}, so it needs both roles: broker,controller")));
+    }
+    let node_id = settings.get(NODE_ID);
+    for voter in settings.get(CONTROLLER_QUORUM_VOTERS) {
+        let id = voter.split_once('@').filter(|(_, address)| host_and_port(address).is_some());
+        let why = match id.and_then(|(id, _)| id.parse::<i32>().ok()) {
+            None => "each voter must be id@host:port".to_owned(),
+            Some(id) if id != node_id => format!("{ONE_NODE}, and voter {id} is not this node, whose id is {node_id}"),
+            Some(_) => continue,
+        };
+        return Err(settings.problem(CONTROLLER_QUORUM_VOTERS, why));
+    }
+    match settings.get(CONTROLLER_QUORUM_BOOTSTRAP_SERVERS).as_slice() {
+        [] => Ok(()),
+        [server] if is_own_controller(settings, server)? => Ok(()),
+        _ => {
+            let why = format!("{ONE_NODE}, so this may name only its own controller listener");
+            Err(settings.problem(CONTROLLER_QUORUM_BOOTSTRAP_SERVERS, why))
+        }
+    }
+}
+
+/// Judged by names alone, since looking one up could hold up the start.
+fn is_own_controller(settings: &Settings, address: &str) -> Result<bool, Problem> {
+    let Some((host, port)) = host_and_port(address) else { return Ok(false) };
+    let own = [endpoints(settings, LISTENERS)?, endpoints(settings, ADVERTISED_LISTENERS)?].concat();
+    let is_own_host = is_loopback(host)
+        || host.eq_ignore_ascii_case(&host_name())
+        || own.iter().any(|endpoint| endpoint.host.eq_ignore_ascii_case(host));
+    Ok(is_own_host && own.iter().any(|endpoint| endpoint.port == port && is_controller(settings, endpoint)))
+}
+
+fn groups(settings: &Settings) -> Result<(), Problem> {
+    if !settings.get(GROUP_COORDINATOR_REBALANCE_PROTOCOLS).iter().any(|protocol| protocol == "classic") {
+        return Err(settings.problem(GROUP_COORDINATOR_REBALANCE_PROTOCOLS, "it must include classic"));
+    }
+    if settings.get(GROUP_CONSUMER_ASSIGNORS).is_empty() {
+        return Err(settings.problem(GROUP_CONSUMER_ASSIGNORS, "it must name at least one assignor"));
+    }
+    in_order(settings, GROUP_MIN_SESSION_TIMEOUT_MS, GROUP_MAX_SESSION_TIMEOUT_MS)?;
+    group_timers(settings, &Overrides::new()).map_err(|(key, why)| settings.problem(key, why))
+}
+
+/// Checks the KIP-848 timers of a group with these overrides. Gives the key at fault and the reason.
+pub(crate) fn group_timers(settings: &Settings, overrides: &Overrides) -> Result<(), (Key<i32>, String)> {
+    let (session, heartbeat) = (GROUP_CONSUMER_SESSION_TIMEOUT_MS, GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS);
+    let value = |key| settings.overridden(Resource::Group, overrides, key);
+    let bounds = [
+        (session, GROUP_CONSUMER_MIN_SESSION_TIMEOUT_MS, GROUP_CONSUMER_MAX_SESSION_TIMEOUT_MS),
+        (heartbeat, GROUP_CONSUMER_MIN_HEARTBEAT_INTERVAL_MS, GROUP_CONSUMER_MAX_HEARTBEAT_INTERVAL_MS),
+    ];
+    for (key, min, max) in bounds {
+        let min_binds = key.index == session.index || settings.is_set(min);
+        if min_binds && value(key) < settings.get(min) {
+            return Err((key, format!("it must be at least {}, which is {}", min.name(), settings.get(min))));
+        }
+        if value(key) > settings.get(max) {
+            return Err((key, format!("it must be at most {}, which is {}", max.name(), settings.get(max))));
+        }
+    }
+    if value(heartbeat) >= value(session) {
+        return Err((heartbeat, format!("it must be less than the session timeout, which is {}", value(session))));
+    }
+    Ok(())
+}
+
+/// Requires `low <= high`, and blames one that somebody set.
+fn in_order<L, H>(settings: &Settings, low: Key<L>, high: Key<H>) -> Result<(), Problem>
+where
+    L: crate::Typed + Into<i64>,
+    H: crate::Typed + Into<i64>,
+{
+    let (low_value, high_value): (i64, i64) = (settings.get(low).into(), settings.get(high).into());
+    if low_value <= high_value {
+        Ok(())
+    } else if *settings.origin(high) == Origin::Default && settings.is_set(low) {
+        Err(settings.problem(low, format!("it must be at most {}, which is {high_value}", high.name())))
+    } else {
+        Err(settings.problem(high, format!("it must be at least {}, which is {low_value}", low.name())))
+    }
+}

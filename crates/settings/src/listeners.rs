@@ -1,0 +1,203 @@
+//! Turns the listener settings into the addresses to bind and to advertise.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::net::IpAddr;
+
+use crate::keys::{ADVERTISED_LISTENERS, CONTROLLER_LISTENER_NAMES, LISTENER_SECURITY_PROTOCOL_MAP, LISTENERS};
+use crate::problem::{Origin, Problem, quoted};
+use crate::value::items;
+use crate::{Key, Settings};
+
+const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+const MAX_LISTENERS: usize = 64;
+
+/// A plaintext listener for clients. IPv6 hosts come without brackets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listener {
+    /// In upper case.
+    pub name: String,
+    /// A name or an address. `None` is every interface.
+    pub bind_host: Option<String>,
+    /// 0 is any free port.
+    pub bind_port: u16,
+    pub advertised_host: String,
+    /// `None` is the port that was bound.
+    pub advertised_port: Option<u16>,
+}
+
+/// `NAME://host:port`
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub name: String,
+    pub host: String,
+    pub port: u16,
+}
+
+impl Endpoint {
+    fn parse(text: &str) -> Option<Self> {
+        let (name, address) = text.split_once("://")?;
+        let (host, port) = host_and_port(address)?;
+        is_word(name, "_-").then(|| Self { name: name.to_ascii_uppercase(), host: host.to_owned(), port })
+    }
+
+    fn is_wildcard(&self) -> bool {
+        self.host.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified())
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, host, port } = self;
+        if host.contains(':') { write!(f, "{name}://[{host}]:{port}") } else { write!(f, "{name}://{host}:{port}") }
+    }
+}
+
+fn is_word(text: &str, punctuation: &str) -> bool {
+    !text.is_empty()
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
+}
+
+pub(crate) fn host_and_port(address: &str) -> Option<(&str, u16)> {
+    let (host, port) = address.rsplit_once(':')?;
+    let host = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(host);
+    let without_zone = host.split('%').next()?;
+    let is_host = is_word(host, "._-") || is_word(host, ".:%_-") && without_zone.parse::<IpAddr>().is_ok();
+    (host.is_empty() || is_host).then_some((host, port.parse().ok()?))
+}
+
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+pub(crate) fn is_controller(settings: &Settings, endpoint: &Endpoint) -> bool {
+    items(settings.text(CONTROLLER_LISTENER_NAMES).unwrap_or_default())
+        .any(|name| name.eq_ignore_ascii_case(&endpoint.name))
+}
+
+pub(crate) fn endpoints(settings: &Settings, key: Key<Vec<String>>) -> Result<Vec<Endpoint>, Problem> {
+    let (mut found, mut names) = (Vec::new(), HashSet::new());
+    for text in settings.get(key) {
+        let Some(endpoint) = Endpoint::parse(&text) else {
+            let why = format!("{} is not NAME://host:port, as in PLAINTEXT://localhost:9092", quoted(&text));
+            return Err(settings.problem(key, why));
+        };
+        if !names.insert(endpoint.name.clone()) {
+            return Err(settings.problem(key, format!("two listeners are named {}", endpoint.name)));
+        }
+        found.push(endpoint);
+    }
+    if found.len() > MAX_LISTENERS {
+        return Err(settings.problem(key, format!("the limit is {MAX_LISTENERS} listeners")));
+    }
+    Ok(found)
+}
+
+/// Fills in `settings.listeners`, and rewrites the two settings where they are not what applies.
+pub(crate) fn resolve(settings: &mut Settings, port: Option<u16>) -> Result<(), Problem> {
+    let mut advertised = endpoints(settings, ADVERTISED_LISTENERS)?;
+    if !settings.is_set(LISTENERS) && !advertised.is_empty() {
+        follow_advertised(settings, &advertised);
+    }
+    let mut bound = endpoints(settings, LISTENERS)?;
+    require_plaintext(settings, LISTENERS, &bound)?;
+    require_plaintext(settings, ADVERTISED_LISTENERS, &advertised)?;
+
+    let Some(first) = bound.iter_mut().find(|endpoint| !is_controller(settings, endpoint)) else {
+        return Err(settings.problem(LISTENERS, "clients need a listener that is not in controller.listener.names"));
+    };
+    if let Some(port) = port {
+        if let Some(told) = advertised.iter_mut().find(|told| told.name == first.name && told.port == first.port) {
+            told.port = port;
+            settings.give(ADVERTISED_LISTENERS, join(&advertised), settings.origin(ADVERTISED_LISTENERS).clone());
+        }
+        first.port = port;
+        settings.give(LISTENERS, join(&bound), Origin::Flag("--port"));
+    }
+
+    bound.retain(|endpoint| !is_controller(settings, endpoint));
+    advertised.retain(|endpoint| !is_controller(settings, endpoint));
+    check_addresses(settings, &bound, &advertised)?;
+    settings.listeners = bound.iter().map(|endpoint| listener(endpoint, &advertised)).collect();
+    Ok(())
+}
+
+/// Kafka's images listen wherever the variables advertise. Anywhere else, leaving loopback has to be asked for.
+fn follow_advertised(settings: &mut Settings, advertised: &[Endpoint]) {
+    let origin = settings.origin(ADVERTISED_LISTENERS).clone();
+    if matches!(origin, Origin::Variable(_)) {
+        let open = |told: &Endpoint| Endpoint { host: "0.0.0.0".to_owned(), ..told.clone() };
+        settings.give(LISTENERS, join(&advertised.iter().map(open).collect::<Vec<_>>()), origin);
+    } else if !advertised.iter().all(|told| is_loopback(&told.host)) {
+        let message = "advertised.listeners is set but listeners is not, so only this machine can connect; \
+                       listeners=PLAINTEXT://:9092 opens every interface";
+        settings.warnings.push(Problem::new(&origin, message));
+    }
+}
+
+fn require_plaintext(settings: &Settings, key: Key<Vec<String>>, endpoints: &[Endpoint]) -> Result<(), Problem> {
+    let map_key = LISTENER_SECURITY_PROTOCOL_MAP;
+    let map_text = settings.get(map_key).to_ascii_uppercase();
+    let map = items(&map_text)
+        .map(|item| item.split_once(':').map(|(name, protocol)| (name.trim(), protocol.trim())))
+        .map(|pair| pair.filter(|(_, protocol)| PROTOCOLS.contains(protocol)))
+        .collect::<Option<Vec<_>>>()
+        .ok_or_else(|| {
+            settings.problem(map_key, format!("each item must be NAME: and one of {}", PROTOCOLS.join(", ")))
+        })?;
+    let mut protocols = HashMap::new();
+    for (name, protocol) in map {
+        if protocols.insert(name, protocol).is_some_and(|other| other != protocol) {
+            return Err(settings.problem(map_key, format!("{} has two protocols", quoted(name))));
+        }
+    }
+
+    for endpoint in endpoints {
+        let name = endpoint.name.as_str();
+        let why = match protocols.get(name).or_else(|| PROTOCOLS.iter().find(|protocol| **protocol == name)) {
+            Some(&"PLAINTEXT") => continue,
+            None if is_controller(settings, endpoint) => continue,
+            None => format!("{name} has no protocol; add {name}:PLAINTEXT to {}", map_key.name()),
+            Some(protocol) => format!("listener {name} asks for {protocol}, and Kohort has neither TLS nor SASL"),
+        };
+        return Err(settings.problem(key, why));
+    }
+    Ok(())
+}
+
+fn check_addresses(settings: &Settings, bound: &[Endpoint], advertised: &[Endpoint]) -> Result<(), Problem> {
+    let mut addresses = HashSet::new();
+    if let Some(twin) = bound.iter().find(|own| own.port != 0 && !addresses.insert((&own.host, own.port))) {
+        return Err(settings.problem(LISTENERS, format!("two listeners have port {}", twin.port)));
+    }
+    for told in advertised {
+        let why = if told.is_wildcard() {
+            format!("clients cannot connect to {}; give a name or an address that they can reach", told.host)
+        } else if !bound.iter().any(|own| own.name == told.name) {
+            format!("listeners has none named {}", told.name)
+        } else {
+            continue;
+        };
+        return Err(settings.problem(ADVERTISED_LISTENERS, why));
+    }
+    Ok(())
+}
+
+fn listener(own: &Endpoint, advertised: &[Endpoint]) -> Listener {
+    let told = advertised.iter().find(|told| told.name == own.name).unwrap_or(own);
+    Listener {
+        name: own.name.clone(),
+        bind_host: Some(own.host.clone()).filter(|host| !host.is_empty()),
+        bind_port: own.port,
+        advertised_host: if told.host.is_empty() || told.is_wildcard() { host_name() } else { told.host.clone() },
+        advertised_port: Some(told.port).filter(|port| *port != 0),
+    }
+}
+
+fn join(endpoints: &[Endpoint]) -> String {
+    endpoints.iter().map(Endpoint::to_string).collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,192 @@
+//! Gathers settings from their three layers: flags over variables over the file.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use crate::problem::{Origin, Problem, may_hold_secret, quoted};
+use crate::settings::{Given, Settings};
+use crate::value::Case;
+use crate::{Resource, checks, file, keys, listeners, table};
+
+/// What follows `KAFKA_` in the variables that Kafka's scripts and images keep for themselves.
+#[rustfmt::skip]
+const NOT_SETTINGS: &[&str] = &[
+    "VERSION", "HOME", "OPTS", "HEAP_OPTS", "JMX_OPTS", "JMX_HOSTNAME", "JVM_PERFORMANCE_OPTS", "GC_LOG_OPTS",
+    "LOG4J_OPTS", "LOG4J_ROOT_LOGLEVEL", "LOG4J_LOGGERS", "TOOLS_LOG4J_LOGLEVEL",
+];
+
+/// Past this many, unknown names are still reported, but not compared with every known one.
+const MAX_SUGGESTIONS: usize = 100;
+
+/// One `name=value`, as it was written.
+#[derive(Clone)]
+pub(crate) struct Assignment {
+    pub name: String,
+    pub value: String,
+    pub origin: Origin,
+}
+
+/// Where settings come from. The order of the calls matters only within a layer, where the last value wins.
+#[derive(Clone, Default)]
+pub struct Sources {
+    file: Option<PathBuf>,
+    variables: Vec<Assignment>,
+    flags: Vec<Assignment>,
+    port: Option<u16>,
+    data_dir: Option<PathBuf>,
+}
+
+impl Sources {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A `server.properties`, which [`load`](Self::load) reads.
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.file = Some(path.into());
+        self
+    }
+
+    /// Takes the `KAFKA_*` variables out of an environment such as `std::env::vars_os()`.
+    pub fn variables(mut self, all: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+        for (variable, value) in all {
+            let variable = variable.as_ref().to_string_lossy();
+            if let Some(rest) = variable.strip_prefix("KAFKA_").filter(|rest| !NOT_SETTINGS.contains(rest)) {
+                self.variables.push(Assignment {
+                    name: rest.replace('_', ".").replace("...", "-").replace("..", "_"),
+                    value: value.as_ref().to_string_lossy().into_owned(),
+                    origin: Origin::Variable(variable.into_owned()),
+                });
+            }
+        }
+        self
+    }
+
+    /// A setting from the program that embeds the broker.
+    pub fn set(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.flag(name.into(), value.into(), "set in code")
+    }
+
+    /// A setting from `--override name=value`.
+    pub fn override_flag(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.flag(name.into(), value.into(), "--override")
+    }
+
+    fn flag(mut self, name: String, value: String, flag: &'static str) -> Self {
+        self.flags.push(Assignment { name, value, origin: Origin::Flag(flag) });
+        self
+    }
+
+    /// Moves the first client listener to this port, and its advertised port too if the two were equal.
+    pub fn port(mut self, port: u16) -> Self {
+        self.port = Some(port);
+        self
+    }
+
+    /// The data directory, whatever `log.dirs` and `log.dir` say.
+    pub fn data_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.data_dir = Some(path.into());
+        self
+    }
+
+    /// Reads and checks everything. What does not stop the start is in [`Settings::warnings`].
+    pub fn load(&self) -> Result<Settings, Problem> {
+        let from_file = self.file.as_deref().map(file::read).transpose()?.unwrap_or_default();
+        let (mut latest, mut warnings) = (BTreeMap::new(), Vec::new());
+        for assignment in from_file.iter().chain(&self.variables).chain(&self.flags) {
+            let name = assignment.name.trim_matches(is_blank).to_ascii_lowercase();
+            if let Some(row) = table::find(Resource::Broker, &name) {
+                latest.insert(row.name, (row, assignment));
+            } else if !(table::is_ignored(&name) || name.is_empty() && assignment.value.trim().is_empty()) {
+                warnings.push(unknown(&name, assignment, warnings.len() < MAX_SUGGESTIONS)?);
+            }
+        }
+
+        // Only the winning value is checked, so that a flag can get past a file's mistake.
+        let mut given = BTreeMap::new();
+        for (name, (row, Assignment { value, origin, .. })) in latest {
+            let value = value.trim_matches(is_blank);
+            let text = well_formed(name, value, origin).and_then(|()| row.parse(name, value, Case::Any));
+            given.insert(name, Given { text: text.map_err(|why| Problem::new(origin, why))?, origin: origin.clone() });
+        }
+        if let Some(path) = &self.data_dir {
+            let text = path.to_string_lossy().into_owned();
+            given.insert(keys::LOG_DIRS.name(), Given { text, origin: Origin::Flag("--data-dir") });
+        }
+        drop_outranked_synonyms(&mut given);
+        unite_ids(&mut given)?;
+
+        let mut settings = Settings::new(given, warnings);
+        settings.data_dir = checks::data_dir(&settings, self.data_dir.as_deref())?;
+        listeners::resolve(&mut settings, self.port)?;
+        checks::at_start(&settings)?;
+        Ok(settings)
+    }
+}
+
+/// White space, and the invisible characters that come along with pasted or concatenated text.
+fn is_blank(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\u{feff}' | '\u{200b}')
+}
+
+/// The warning for an unknown name, or an error if it is a known one in disguise, whose loss would go unseen.
+fn unknown(name: &str, assignment: &Assignment, suggest: bool) -> Result<Problem, Problem> {
+    let bare = name.trim_matches(|character: char| !character.is_ascii_alphanumeric());
+    let bare = bare.split(|character: char| !character.is_ascii_alphanumeric() && character != '.').next();
+    if let Some(row) = bare.and_then(|bare| table::find(Resource::Broker, bare))
+        && matches!(assignment.origin, Origin::File { .. })
+        && !name.starts_with([';', '/'])
+    {
+        let message =
+            format!("Stray characters around {0}: write {0}=value, with plain spaces and no quotes", row.name);
+        return Err(Problem::new(&assignment.origin, message));
+    }
+    let hint = if suggest { table::suggestion(Resource::Broker, name) } else { String::new() };
+    Ok(Problem::new(&assignment.origin, format!("Unknown setting {} is ignored{hint}", quoted(name))))
+}
+
+/// Refuses what would otherwise end up, unnoticed, in a path or a host name.
+fn well_formed(name: &str, value: &str, origin: &Origin) -> Result<(), String> {
+    const QUOTES: [char; 4] = ['"', '\'', '\u{201c}', '\u{201d}'];
+    let in_file = matches!(origin, Origin::File { .. });
+    let fault = if may_hold_secret(value) {
+        "seems to run on into another setting: look for a stray backslash"
+    } else if value.contains(char::REPLACEMENT_CHARACTER) {
+        "is not UTF-8"
+    } else if in_file && value.split_whitespace().skip(1).any(|word| word.starts_with('#')) {
+        "is followed by a comment, which needs a line of its own"
+    } else if value.starts_with(QUOTES) && value.ends_with(QUOTES) {
+        "is in quotes, which would be part of it: leave them out"
+    } else {
+        return Ok(());
+    };
+    Err(format!("The value of {name} {fault}"))
+}
+
+/// Kafka prefers `log.retention.ms` to `log.retention.hours` wherever each was set. Here the layer comes first.
+fn drop_outranked_synonyms(given: &mut BTreeMap<&'static str, Given>) {
+    for row in table::rows().filter(|row| row.fallback.is_some()) {
+        let layer = |name| given.get(name).map(|given: &Given| given.origin.layer());
+        if row.chain().any(|synonym| layer(synonym.name) > layer(row.name)) {
+            given.remove(row.name);
+        }
+    }
+}
+
+/// `node.id` and `broker.id` are one setting.
+fn unite_ids(given: &mut BTreeMap<&'static str, Given>) -> Result<(), Problem> {
+    let names = [keys::NODE_ID.name(), keys::BROKER_ID.name()];
+    let [node, broker] = names.map(|name| given.remove(name).filter(|id| id.text != "-1"));
+    if let (Some(node), Some(broker)) = (&node, &broker)
+        && node.text != broker.text
+        && node.origin.layer() == broker.origin.layer()
+    {
+        let message = format!("broker.id is {}, but must equal node.id, {} ({})", broker.text, node.text, node.origin);
+        return Err(Problem::new(&broker.origin, message));
+    }
+    if let Some(id) = broker.into_iter().chain(node).max_by_key(|id| id.origin.layer()) {
+        given.extend(names.map(|name| (name, id.clone())));
+    }
+    Ok(())
+}
