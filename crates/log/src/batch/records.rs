@@ -1,0 +1,91 @@
+//! Walks the records of a batch without copying them.
+
+use super::Invalid;
+
+pub struct Record<'a> {
+    pub offset_delta: i32,
+    pub timestamp_delta: i64,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    /// The record as it is encoded, length prefix included.
+    pub encoded: &'a [u8],
+}
+
+/// Uncompressed records, one after another. A malformed record ends the walk with an error.
+pub struct Records<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Records<'a> {
+    pub(super) fn new(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes }
+    }
+
+    pub(super) fn remaining(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    #[inline]
+    fn parse(&mut self) -> Option<Record<'a>> {
+        let start = self.rest;
+        let mut body = nullable_bytes(&mut self.rest)??;
+        let encoded = &start[..start.len() - self.rest.len()];
+        let _attributes = body.split_off_first()?;
+        let timestamp_delta = varlong(&mut body)?;
+        let offset_delta = varint(&mut body)?;
+        let key = nullable_bytes(&mut body)?;
+        let value = nullable_bytes(&mut body)?;
+        for _ in 0..u32::try_from(varint(&mut body)?).ok()? {
+            let _header_key = nullable_bytes(&mut body)??;
+            let _header_value = nullable_bytes(&mut body)?;
+        }
+        body.is_empty().then_some(Record { offset_delta, timestamp_delta, key, value, encoded })
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<Record<'a>, Invalid>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        Some(self.parse().ok_or_else(|| {
+            self.rest = &[];
+            Invalid::Malformed("a record is malformed")
+        }))
+    }
+}
+
+#[inline]
+fn zigzag(input: &mut &[u8], max_bytes: u32) -> Option<i64> {
+    let mut value = 0u64;
+    for position in 0..max_bytes {
+        let byte = *input.split_off_first()?;
+        value |= u64::from(byte & 0x7f) << (7 * position);
+        if byte < 0x80 {
+            return Some((value >> 1) as i64 ^ -((value & 1) as i64));
+        }
+    }
+    None
+}
+
+#[inline]
+fn varlong(input: &mut &[u8]) -> Option<i64> {
+    zigzag(input, 10)
+}
+
+/// Clients give up on an int of more than five bytes, so the log must not hold one.
+#[inline]
+fn varint(input: &mut &[u8]) -> Option<i32> {
+    zigzag(input, 5)?.try_into().ok()
+}
+
+#[inline]
+fn nullable_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+    match varint(input)? {
+        -1 => Some(None),
+        length => input.split_off(..usize::try_from(length).ok()?).map(Some),
+    }
+}

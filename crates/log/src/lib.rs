@@ -1,0 +1,28 @@
+//! Storage: record batches, partitions, the journal, recovery and compaction.
+//!
+//! A [`Store`] is a data directory with a fixed number of shards. A shard is an ordered log of entries, each an
+//! atomic list of [`Command`]s. [`Store::propose`] queues an entry, the journal commits it, and only then is it
+//! applied to the shard's [`Partition`]s, where readers can see it.
+//!
+//! This crate must not know groups, topic names, the request protocol or tokio.
+
+pub mod batch;
+mod checkpoint;
+mod cleaner;
+mod directory;
+pub mod disk;
+mod entry;
+mod error;
+mod journal;
+mod partition;
+mod shard;
+mod store;
+mod volume;
+
+pub use cleaner::{Compaction, Retention, Trigger};
+pub use directory::Identity;
+pub use entry::{AppendError, AppendResult, Appended, Command, PartitionId, Rolling};
+pub use error::{Error, Result};
+pub use partition::{Bounds, FileRange, Found, Partition, Read, ReadError, ReadLimit, Watcher};
+pub use shard::Shard;
+pub use store::{Done, Options, Refused, ShardId, Store};

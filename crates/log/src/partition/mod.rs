@@ -1,0 +1,204 @@
+//! One partition's log. Only its shard's `apply` changes what it holds; the cleaner changes only how it is stored.
+
+mod epochs;
+mod index;
+mod producers;
+mod read;
+mod segment;
+mod spool;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use self::epochs::Epochs;
+use self::producers::Producers;
+pub use self::read::{FileRange, Found, Read, ReadError, ReadLimit};
+use self::segment::SegmentManifest;
+pub(crate) use self::segment::{Segment, Summary};
+use crate::batch::Batch;
+use crate::cleaner::Progress;
+use crate::entry::{AppendError, AppendResult, Appended, PartitionId, Rolling};
+use crate::error::Result;
+use crate::volume::Volume;
+
+/// Someone waiting for a partition to change.
+pub trait Watcher: Send + Sync {
+    /// Called under the partition's lock, so it must be quick and must not touch the partition.
+    fn changed(&self, partition: PartitionId);
+}
+
+/// The offsets that a partition holds. Only committed batches reach it, so the end is also the high watermark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bounds {
+    pub start: i64,
+    pub end: i64,
+}
+
+/// All of a partition's state but its segments. Part of the checkpoint's format.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    pub bounds: Bounds,
+    pub rolling: Rolling,
+    epochs: Epochs,
+    pub producers: Producers,
+    pub cleaned: Progress,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PartitionManifest {
+    id: PartitionId,
+    ledger: Ledger,
+    segments: Vec<SegmentManifest>,
+}
+
+pub(crate) struct State {
+    pub ledger: Ledger,
+    pub segments: Vec<Segment>,
+    pub dropped: bool,
+    /// By address. Each is told once, and then forgotten.
+    watchers: HashMap<usize, Arc<dyn Watcher>>,
+}
+
+pub struct Partition {
+    id: PartitionId,
+    pub(crate) volume: Arc<Volume>,
+    pub(crate) state: Mutex<State>,
+}
+
+fn address(watcher: &Arc<dyn Watcher>) -> usize {
+    Arc::as_ptr(watcher).cast::<()>() as usize
+}
+
+impl Partition {
+    pub fn id(&self) -> PartitionId {
+        self.id
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.state.lock().ledger.bounds
+    }
+
+    pub fn rolling(&self) -> Rolling {
+        self.state.lock().ledger.rolling
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.state.lock().segments.iter().map(|segment| segment.log.bytes()).sum()
+    }
+
+    /// The leader epoch in which `offset` was written.
+    pub fn epoch_at(&self, offset: i64) -> Option<i32> {
+        self.state.lock().ledger.epochs.at(offset)
+    }
+
+    /// The last epoch up to `epoch` that wrote here, and the offset at which it ended.
+    pub fn end_of_epoch(&self, epoch: i32) -> (i32, i64) {
+        let ledger = &self.state.lock().ledger;
+        let (epoch, end) = ledger.epochs.end_of(epoch);
+        (epoch, end.unwrap_or(ledger.bounds.end))
+    }
+
+    pub fn has_producers_idle_since(&self, before_ms: i64) -> bool {
+        self.state.lock().ledger.producers.any_idle_since(before_ms)
+    }
+
+    /// Tells `watcher` once when the bounds are no longer `seen`, or the partition is dropped. That may be now.
+    pub fn watch(&self, seen: Bounds, watcher: &Arc<dyn Watcher>) {
+        let mut state = self.state.lock();
+        if state.dropped || state.ledger.bounds != seen {
+            watcher.changed(self.id);
+        } else {
+            state.watchers.entry(address(watcher)).or_insert_with(|| watcher.clone());
+        }
+    }
+
+    pub fn unwatch(&self, watcher: &Arc<dyn Watcher>) {
+        self.state.lock().watchers.remove(&address(watcher));
+    }
+
+    fn notify(&self, state: &mut State) {
+        if !state.watchers.is_empty() {
+            state.watchers.drain().for_each(|(_, watcher)| watcher.changed(self.id));
+        }
+    }
+
+    pub(crate) fn new(volume: Arc<Volume>, id: PartitionId, rolling: Rolling) -> Self {
+        let (bounds, epochs, producers, cleaned) = Default::default();
+        let ledger = Ledger { bounds, rolling, epochs, producers, cleaned };
+        Self::restore(volume, PartitionManifest { id, ledger, segments: Vec::new() })
+    }
+
+    pub(crate) fn restore(volume: Arc<Volume>, PartitionManifest { id, ledger, segments }: PartitionManifest) -> Self {
+        let segments = segments.into_iter().map(|segment| Segment::restore(&volume, id, segment)).collect();
+        Self { id, volume, state: Mutex::new(State { ledger, segments, dropped: false, watchers: HashMap::default() }) }
+    }
+
+    pub(crate) fn append(&self, batch: &[u8], leader_epoch: i32, now_ms: i64) -> AppendResult {
+        let batch = Batch::parse(batch).ok_or(AppendError::NotABatch)?;
+        let state = &mut *self.state.lock();
+        let State { ledger, segments, .. } = state;
+        let Bounds { start: log_start_offset, end: base_offset } = ledger.bounds;
+        if let Some(first) = ledger.producers.admit(batch.header, base_offset, now_ms)? {
+            return Ok(Appended {
+                base_offset: first.base_offset,
+                max_timestamp: first.max_timestamp,
+                log_start_offset,
+            });
+        }
+        if let Some(full) = segments.last_mut().filter(|last| last.is_over(batch, ledger.rolling, now_ms)) {
+            full.summary.sealed = true;
+        }
+        if segments.last().is_none_or(|last| last.summary.sealed) {
+            // Most partitions never have a second segment.
+            segments.reserve_exact(usize::from(segments.is_empty()));
+            segments.push(Segment::empty(&self.volume, self.id, Summary::new(base_offset, 0, now_ms)));
+        }
+        let active = segments.last_mut().expect("one was just made if none was open");
+        active.append(&self.volume, batch, base_offset, leader_epoch);
+        active.summary.modified_ms = now_ms;
+        ledger.bounds.end = active.summary.end_offset;
+        ledger.epochs.note(leader_epoch, base_offset);
+        self.notify(state);
+        Ok(Appended { base_offset, max_timestamp: batch.header.max_timestamp(), log_start_offset })
+    }
+
+    pub(crate) fn advance_start(&self, offset: i64) {
+        let state = &mut *self.state.lock();
+        let start = offset.clamp(state.ledger.bounds.start, state.ledger.bounds.end);
+        state.ledger.bounds.start = start;
+        state.ledger.epochs.forget_before(start);
+        let behind = state.segments.partition_point(|segment| segment.summary.end_offset <= start);
+        state.segments.drain(..behind).for_each(|segment| segment.discard(&self.volume));
+        self.notify(state);
+    }
+
+    pub(crate) fn drop_data(&self) {
+        let state = &mut *self.state.lock();
+        state.dropped = true;
+        state.segments.drain(..).for_each(|segment| segment.discard(&self.volume));
+        self.notify(state);
+    }
+
+    pub(crate) fn flush(&self) -> Result<()> {
+        self.state.lock().segments.iter_mut().try_for_each(|segment| segment.flush(&self.volume))
+    }
+
+    /// Writes out all that the manifest names. It holds once the files added to `unsynced` are synced.
+    pub(crate) fn manifest(&self, unsynced: &mut Vec<PathBuf>) -> Result<PartitionManifest> {
+        let state = &mut *self.state.lock();
+        for segment in &mut state.segments {
+            segment.flush(&self.volume)?;
+            for spool in [&mut segment.log, &mut segment.index] {
+                if spool.take_unsynced() {
+                    unsynced.push(spool.file.path.clone());
+                }
+            }
+        }
+        let segments = state.segments.iter().map(Segment::manifest).collect();
+        Ok(PartitionManifest { id: self.id, ledger: state.ledger.clone(), segments })
+    }
+}

@@ -1,0 +1,108 @@
+//! A shard: an ordered log of entries, and the partitions that they are applied to.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+
+use crate::entry::{AppendError, AppendResult, Command, EntryHeader, PartitionId};
+use crate::error::Result;
+use crate::partition::{Partition, PartitionManifest};
+use crate::volume::Volume;
+
+/// A shard as of one applied entry. Part of the checkpoint's format.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct ShardManifest {
+    term: i32,
+    applied_index: u64,
+    partitions: Vec<PartitionManifest>,
+}
+
+pub struct Shard {
+    volume: Arc<Volume>,
+    term: AtomicI32,
+    /// Held while an entry is applied, so that a manifest never sees half of one.
+    applied_index: Mutex<u64>,
+    partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
+}
+
+impl Shard {
+    /// The term of the last applied entry, which is the leader epoch of the shard's partitions.
+    pub fn term(&self) -> i32 {
+        self.term.load(Ordering::Acquire)
+    }
+
+    pub fn partition(&self, id: PartitionId) -> Option<Arc<Partition>> {
+        self.partitions.read().get(&id).cloned()
+    }
+
+    pub fn partitions(&self) -> Vec<Arc<Partition>> {
+        self.partitions.read().values().cloned().collect()
+    }
+
+    pub(crate) fn restore(volume: &Arc<Volume>, manifest: ShardManifest) -> Self {
+        let partitions = manifest.partitions.into_iter().map(|partition| Partition::restore(volume.clone(), partition));
+        Self {
+            volume: volume.clone(),
+            term: AtomicI32::new(manifest.term),
+            applied_index: Mutex::new(manifest.applied_index),
+            partitions: RwLock::new(partitions.map(|partition| (partition.id(), Arc::new(partition))).collect()),
+        }
+    }
+
+    pub(crate) fn applied_index(&self) -> u64 {
+        *self.applied_index.lock()
+    }
+
+    /// Applies a committed entry, and adds to `results` one for each append. It reads nothing but the entry and the
+    /// shard, so replay gives the same results.
+    pub(crate) fn apply(&self, entry: EntryHeader, commands: &[Command], results: &mut Vec<AppendResult>) {
+        let mut applied_index = self.applied_index.lock();
+        // Replay starts a little before the checkpoint of each shard.
+        if entry.index <= *applied_index {
+            return;
+        }
+        *applied_index = entry.index;
+        self.term.store(entry.term, Ordering::Release);
+        for command in commands {
+            match *command {
+                Command::Append { partition, batch } => {
+                    let appended = self.with(partition, |partition| partition.append(batch, entry.term, entry.time_ms));
+                    results.push(appended.unwrap_or(Err(AppendError::UnknownPartition)));
+                }
+                Command::AdvanceStart { partition, offset } => {
+                    self.with(partition, |partition| partition.advance_start(offset));
+                }
+                Command::Open { partition, rolling } => {
+                    let open = || Arc::new(Partition::new(self.volume.clone(), partition, rolling));
+                    self.partitions.write().entry(partition).or_insert_with(open).state.lock().ledger.rolling = rolling;
+                }
+                Command::Drop { partition } => {
+                    if let Some(partition) = self.partitions.write().remove(&partition) {
+                        partition.drop_data();
+                    }
+                }
+                Command::ExpireProducers { partition, before_ms } => {
+                    self.with(partition, |partition| partition.state.lock().ledger.producers.expire(before_ms));
+                }
+                Command::Barrier => {}
+            }
+        }
+    }
+
+    fn with<T>(&self, id: PartitionId, change: impl FnOnce(&Partition) -> T) -> Option<T> {
+        self.partitions.read().get(&id).map(|partition| change(partition))
+    }
+
+    /// Writes out all that the manifest names. It holds once the files added to `unsynced` are synced.
+    pub(crate) fn manifest(&self, unsynced: &mut Vec<PathBuf>) -> Result<ShardManifest> {
+        // Most of the writing is done before entries are held up.
+        self.partitions().iter().try_for_each(|partition| partition.flush())?;
+        let applied_index = self.applied_index.lock();
+        let partitions = self.partitions.read().values().map(|p| p.manifest(unsynced)).collect::<Result<_>>()?;
+        Ok(ShardManifest { term: self.term(), applied_index: *applied_index, partitions })
+    }
+}
