@@ -1,0 +1,212 @@
+//! JoinGroup: who is let in, and whether that takes a rebalance.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
+use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
+use kafka_protocol::protocol::StrBytes;
+
+use super::{ClassicGroup, Member, Phase, Protocols, Timeouts, embedded, identify, max_size};
+use crate::refusals::join_error;
+use crate::turn::{Trigger, Turn, keep};
+use crate::{Answer, Caller, Cause, Identity};
+
+/// How much of a client id or instance id goes into a member id.
+const MAX_ID_PREFIX_CHARS: usize = 1024;
+
+enum Admission {
+    /// The member at this index waits for the join phase to end.
+    Wait(usize, Cause),
+    Answer(JoinGroupResponse),
+}
+
+impl<W> ClassicGroup<W> {
+    pub fn join(&mut self, turn: &mut Turn<W>, caller: &Caller, request: &JoinGroupRequest, waiter: W) {
+        match self.admit(turn, caller, request) {
+            Ok(Admission::Wait(index, cause)) => {
+                // A join that the member gave up on may still be here.
+                self.dismiss_waiters(turn, index, ResponseError::RebalanceInProgress);
+                let member = &mut self.members[index];
+                member.join = Some((waiter, caller.version));
+                member.connection = caller.connection;
+                self.joined += 1;
+                let member = (self.phase != Phase::Joining).then(|| member.identity.clone());
+                self.rebalance(turn, Trigger { cause, member, reason: request.reason.as_deref() });
+            }
+            Ok(Admission::Answer(response)) => turn.release(waiter, Answer::Join(response)),
+            Err(error) => {
+                let forgotten = error == ResponseError::GroupMaxSizeReached;
+                let member_id = if forgotten { StrBytes::new() } else { request.member_id.clone() };
+                turn.release(waiter, Answer::Join(join_error(caller.version, member_id, error)));
+            }
+        }
+    }
+
+    fn admit(
+        &mut self,
+        turn: &mut Turn<W>,
+        caller: &Caller,
+        request: &JoinGroupRequest,
+    ) -> Result<Admission, ResponseError> {
+        let instance_id = request.group_instance_id.as_deref();
+        let protocols = Protocols::of(request);
+        let timeouts = Timeouts::new(request.session_timeout_ms, request.rebalance_timeout_ms);
+        let is_new = request.member_id.is_empty();
+        let predecessor = instance_id.filter(|_| is_new).and_then(|id| self.instances.get(id.as_bytes()));
+        let known = self.members.get_index_of(predecessor.unwrap_or(&request.member_id));
+
+        self.check_room(turn, request, known, &protocols)?;
+        let type_fits = match self.phase {
+            Phase::Empty => !request.protocol_type.is_empty(),
+            _ => request.protocol_type == self.protocol_type,
+        };
+        if !type_fits || self.support.first_shared(&protocols).is_none() {
+            return Err(ResponseError::InconsistentGroupProtocol);
+        }
+
+        let member_id = if is_new {
+            let prefix: String = instance_id.unwrap_or(caller.client_id).chars().take(MAX_ID_PREFIX_CHARS).collect();
+            keep(&format!("{prefix}-{}", turn.random_uuid()))
+        } else if instance_id.is_none()
+            && let Some((member_id, _)) = self.pending.swap_remove_entry(&request.member_id)
+        {
+            member_id
+        } else {
+            let index = identify(&self.members, &self.instances, &request.member_id, instance_id)?;
+            return Ok(self.rejoin(index, caller, timeouts, protocols));
+        };
+        if is_new && instance_id.is_none() && caller.version >= 4 {
+            if self.pending.len() >= turn.config.limits.pending_members {
+                return Err(ResponseError::CoordinatorNotAvailable);
+            }
+            self.pending.insert(member_id.clone(), turn.deadline(timeouts.session_ms));
+            return Ok(Admission::Answer(join_error(caller.version, member_id, ResponseError::MemberIdRequired)));
+        }
+
+        let member = Member::new(Identity::new(member_id, instance_id, caller), timeouts, protocols);
+        self.unrecorded_instance |= instance_id.is_some();
+        if let Some(index) = known {
+            return Ok(self.replace_static(turn, caller, index, member));
+        }
+        if self.phase == Phase::Empty {
+            self.protocol_type = keep(&request.protocol_type);
+        }
+        if let Some(delay) = &mut self.initial_delay {
+            delay.saw_newcomer = true;
+        }
+        Ok(Admission::Wait(self.insert(member), Cause::MemberJoined))
+    }
+
+    fn check_room(
+        &mut self,
+        turn: &mut Turn<W>,
+        request: &JoinGroupRequest,
+        known: Option<usize>,
+        protocols: &Protocols,
+    ) -> Result<(), ResponseError> {
+        let member = known.map(|index| &self.members[index]);
+        let others_bytes = self.support.size_bytes - member.map_or(0, |member| member.protocols.size_bytes());
+        // In a join phase only those who have joined count, which is how a group shrinks to a lowered limit.
+        let has_seat = match self.phase {
+            Phase::Joining => member.is_some_and(|member| member.join.is_some()) || self.joined < max_size(turn.config),
+            _ => known.is_some() || self.members.len() < max_size(turn.config),
+        };
+        let within_limits = others_bytes + protocols.size_bytes() <= turn.config.limits.group_metadata_bytes
+            && (known.is_some() || self.members.len() < turn.config.limits.members);
+        if has_seat && within_limits {
+            return Ok(());
+        }
+        self.pending.swap_remove(&request.member_id);
+        if let Some(index) = known.filter(|_| !has_seat) {
+            self.evict(turn, index, Cause::GroupTooLarge);
+        }
+        self.end_join_phase_if_complete(turn);
+        Err(ResponseError::GroupMaxSizeReached)
+    }
+
+    fn rejoin(&mut self, index: usize, caller: &Caller, timeouts: Timeouts, protocols: Protocols) -> Admission {
+        let unchanged = self.members[index].protocols == protocols;
+        if unchanged && (self.phase == Phase::Syncing || (self.phase == Phase::Stable && !self.is_leader(index))) {
+            self.members[index].connection = caller.connection;
+            return Admission::Answer(self.join_response(index));
+        }
+        let member = &mut self.members[index];
+        member.timeouts = timeouts;
+        if unchanged {
+            return Admission::Wait(index, Cause::LeaderRejoined);
+        }
+        self.support.add(&protocols);
+        self.support.remove(&std::mem::replace(&mut member.protocols, protocols));
+        Admission::Wait(index, Cause::SubscriptionChanged)
+    }
+
+    /// A static member has restarted. It takes over from its former self, with no rebalance if the group can do
+    /// without one.
+    fn replace_static(
+        &mut self,
+        turn: &mut Turn<W>,
+        caller: &Caller,
+        index: usize,
+        mut member: Member<W>,
+    ) -> Admission {
+        let (old_leader, leads) = (self.leader.clone(), self.is_leader(index));
+        let old = self.take(turn, index, ResponseError::FencedInstanceId);
+        let protocol = self.protocol.as_deref();
+        let same_topics = !self.has_consumers()
+            || embedded::topics(old.protocols.metadata(protocol))
+                == embedded::topics(member.protocols.metadata(protocol));
+        (member.assignment, member.owes_sync) = (old.assignment, old.owes_sync);
+        member.heard(turn, caller);
+        if leads {
+            self.leader = Some(member.identity.member_id.clone());
+        }
+        // It keeps its place, which breaks ties in the vote.
+        let last = self.insert(member);
+        self.members.swap_indices(index, last);
+
+        if self.phase != Phase::Stable {
+            return Admission::Wait(index, Cause::StaticMemberReplaced);
+        }
+        if !same_topics || self.elect_protocol() != self.protocol {
+            return Admission::Wait(index, Cause::SubscriptionChanged);
+        }
+        self.record(turn);
+        let response = self.join_response(index);
+        Admission::Answer(match caller.version {
+            9.. => response.with_skip_assignment(leads),
+            // An older client cannot be told to skip the assignment, so it must not learn that it leads.
+            _ => response.with_leader(old_leader.unwrap_or_default()).with_members(Vec::new()),
+        })
+    }
+
+    pub(super) fn elect_protocol(&self) -> Option<StrBytes> {
+        self.support.elect(self.members.values().map(|member| &member.protocols))
+    }
+
+    pub(super) fn join_response(&self, index: usize) -> JoinGroupResponse {
+        let listed = if self.is_leader(index) { self.members.len() } else { 0 };
+        let members = self.members.values().take(listed).map(|member| {
+            JoinGroupResponseMember::default()
+                .with_member_id(member.identity.member_id.clone())
+                .with_group_instance_id(member.identity.instance_id.clone())
+                .with_metadata(member.protocols.metadata(self.protocol.as_deref()).clone())
+        });
+        JoinGroupResponse::default()
+            .with_generation_id(self.generation)
+            .with_protocol_type(Some(self.protocol_type.clone()))
+            .with_protocol_name(self.protocol.clone())
+            .with_leader(self.leader.clone().unwrap_or_default())
+            .with_member_id(self.members[index].identity.member_id.clone())
+            .with_members(members.collect())
+    }
+}
+
+impl<W> Member<W> {
+    /// Returns whether it had a JoinGroup waiting.
+    pub(super) fn fail_join(&mut self, turn: &mut Turn<W>, error: ResponseError) -> bool {
+        let Some((waiter, version)) = self.join.take() else { return false };
+        let forgotten = error == ResponseError::UnknownMemberId;
+        let member_id = if forgotten { StrBytes::new() } else { self.identity.member_id.clone() };
+        turn.release(waiter, Answer::Join(join_error(version, member_id, error)));
+        true
+    }
+}

@@ -1,0 +1,89 @@
+//! How members go: by LeaveGroup, or by a deadline.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
+use kafka_protocol::protocol::StrBytes;
+
+use super::{ClassicGroup, Member, Phase, identify};
+use crate::group::Closed;
+use crate::turn::{NEVER, Trigger, Turn};
+use crate::{Cause, EventKind, Map};
+
+/// The member that a LeaveGroup entry names. An administrator gives only the instance id.
+pub(crate) fn identify_leaver<M>(
+    members: &Map<M>,
+    instances: &Map<StrBytes>,
+    leaver: &MemberIdentity,
+) -> Result<usize, ResponseError> {
+    let by_instance = leaver.group_instance_id.as_ref().filter(|_| leaver.member_id.is_empty());
+    let member_id = by_instance.and_then(|id| instances.get(id)).unwrap_or(&leaver.member_id);
+    identify(members, instances, member_id, leaver.group_instance_id.as_deref())
+}
+
+impl<W> ClassicGroup<W> {
+    pub fn leave(&mut self, turn: &mut Turn<W>, leavers: &[MemberIdentity]) -> Vec<Result<(), ResponseError>> {
+        let mut first = None;
+        let outcomes = leavers.iter().map(|leaver| {
+            if self.pending.swap_remove(&leaver.member_id).is_none() {
+                let trigger =
+                    self.evict(turn, identify_leaver(&self.members, &self.instances, leaver)?, Cause::MemberLeft);
+                first.get_or_insert(Trigger { reason: leaver.reason.as_deref(), ..trigger });
+            }
+            Ok(())
+        });
+        let outcomes = outcomes.collect();
+        self.carry_on(turn, first);
+        outcomes
+    }
+
+    pub fn wake(&mut self, turn: &mut Turn<W>, closed: &Closed) {
+        self.pending.retain(|_, lapse_ms| !turn.is_due(*lapse_ms));
+        self.end_due_holds(turn);
+        let syncs_overdue = self.phase != Phase::Joining && turn.is_due(self.deadline_ms);
+        if syncs_overdue {
+            self.deadline_ms = NEVER;
+        }
+        let first = self.evict_where(turn, |turn, member| {
+            if closed.evicts(&member.identity, member.connection) {
+                Some(Cause::ConnectionClosed)
+            } else if member.join.is_none() && member.sync.is_none() && turn.is_due(member.session_deadline_ms) {
+                Some(Cause::SessionTimeout)
+            } else {
+                (syncs_overdue && member.owes_sync).then_some(Cause::SyncTimeout)
+            }
+        });
+        self.carry_on(turn, first);
+        if self.phase == Phase::Joining && turn.is_due(self.deadline_ms) {
+            self.join_phase_timed_out(turn);
+        }
+    }
+
+    /// After members or pending ids have gone.
+    fn carry_on(&mut self, turn: &mut Turn<W>, trigger: Option<Trigger>) {
+        match trigger {
+            Some(trigger) => self.rebalance(turn, trigger),
+            None => self.end_join_phase_if_complete(turn),
+        }
+    }
+
+    pub(super) fn evict(&mut self, turn: &mut Turn<W>, index: usize, cause: Cause) -> Trigger<'static> {
+        let member = self.take(turn, index, ResponseError::UnknownMemberId).identity;
+        turn.note(EventKind::MemberRemoved { cause, member: member.clone() });
+        Trigger::of(cause, Some(member))
+    }
+
+    /// Returns the first eviction.
+    pub(super) fn evict_where(
+        &mut self,
+        turn: &mut Turn<W>,
+        mut cause: impl FnMut(&mut Turn<W>, &Member<W>) -> Option<Cause>,
+    ) -> Option<Trigger<'static>> {
+        let mut first = None;
+        for index in (0..self.members.len()).rev() {
+            if let Some(cause) = cause(turn, &self.members[index]) {
+                first.get_or_insert(self.evict(turn, index, cause));
+            }
+        }
+        first
+    }
+}

@@ -1,0 +1,149 @@
+//! Where the classic protocol's four requests enter: checks that need no group, then the group's turn.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
+use kafka_protocol::messages::leave_group_response::MemberResponse;
+use kafka_protocol::messages::{
+    HeartbeatRequest, HeartbeatResponse, JoinGroupRequest, LeaveGroupRequest, LeaveGroupResponse, SyncGroupRequest,
+};
+
+use super::holds::heartbeat_response;
+use crate::config::MAX_STRING_BYTES;
+use crate::coordinator::Wait;
+use crate::group::Membership;
+use crate::refusals::{code, sync_error};
+use crate::{Answer, Caller, Config, Coordinator, Refuse, Reply, Step};
+
+impl<W> Coordinator<W> {
+    /// The answer goes to `waiter`, in this step or a later one.
+    pub fn join_group(&mut self, step: &mut Step<W>, caller: &Caller, request: &JoinGroupRequest, waiter: W) {
+        let index = check_join(&self.config, caller, request).and_then(|()| match request.member_id.is_empty() {
+            true => self.find_or_create(&request.group_id),
+            false => self.group_of_member(&request.group_id),
+        });
+        match index {
+            Err(error) => self.turn_away(step, waiter, Answer::Join(request.refuse(caller.version, error))),
+            Ok(index) => self.run(step, index, |group, turn| match &mut group.membership {
+                Membership::Classic(group) => group.join(turn, caller, request, waiter),
+            }),
+        }
+    }
+
+    /// The answer goes to `waiter`, in this step or a later one.
+    pub fn sync_group(&mut self, step: &mut Step<W>, caller: &Caller, request: &SyncGroupRequest, waiter: W) {
+        match self.group_of_member(&request.group_id) {
+            Err(error) => self.turn_away(step, waiter, Answer::Sync(sync_error(error))),
+            Ok(index) => self.run(step, index, |group, turn| match &mut group.membership {
+                Membership::Classic(group) => group.sync(turn, caller, request, waiter),
+            }),
+        }
+    }
+
+    pub fn heartbeat(
+        &mut self,
+        step: &mut Step<W>,
+        caller: &Caller,
+        request: &HeartbeatRequest,
+    ) -> Reply<HeartbeatResponse> {
+        self.beat(step, caller, request, &mut None).map(heartbeat_response)
+    }
+
+    /// As [`heartbeat`](Self::heartbeat), for a caller that tolerates holds: while the group has no news, the answer
+    /// waits until just before the member's next heartbeat is due. It goes to `waiter`, in this step or a later one.
+    pub fn hold_heartbeat(&mut self, step: &mut Step<W>, caller: &Caller, request: &HeartbeatRequest, waiter: W) {
+        let mut waiter = Some(waiter);
+        let reply = self.beat(step, caller, request, &mut waiter);
+        if let Some(waiter) = waiter {
+            step.output.released.push((waiter, reply.map(heartbeat_response).map(Answer::Heartbeat)));
+        }
+    }
+
+    /// Answers the member's held Heartbeat or SyncGroup now, if it has one. Call it when another request arrives
+    /// behind either on its connection, since replies go in order.
+    pub fn end_hold(&mut self, step: &mut Step<W>, group_id: &str, member_id: &str) {
+        if let Some(index) = self.find(group_id) {
+            self.run(step, index, |group, turn| match &mut group.membership {
+                Membership::Classic(group) => group.end_hold(turn, member_id),
+            });
+        }
+    }
+
+    pub fn leave_group(
+        &mut self,
+        step: &mut Step<W>,
+        caller: &Caller,
+        request: &LeaveGroupRequest,
+    ) -> Reply<LeaveGroupResponse> {
+        if request.group_id.is_empty() {
+            return Reply::at_once(request.refuse(caller.version, ResponseError::InvalidGroupId));
+        }
+        let only = [MemberIdentity::default().with_member_id(request.member_id.clone())];
+        let leavers = if caller.version < 3 { &only[..] } else { &request.members };
+        let outcomes = match self.find(&request.group_id) {
+            None => self.absent(vec![Err(ResponseError::UnknownMemberId); leavers.len()]),
+            Some(index) => self.visit(step, index, Wait::Membership, |group, turn| match &mut group.membership {
+                Membership::Classic(group) => group.leave(turn, leavers),
+            }),
+        };
+        outcomes.map(|outcomes| {
+            if caller.version < 3 {
+                return LeaveGroupResponse::default().with_error_code(code(outcomes[0]));
+            }
+            let members = leavers.iter().zip(outcomes).map(|(leaver, outcome)| {
+                MemberResponse::default()
+                    .with_member_id(leaver.member_id.clone())
+                    .with_group_instance_id(leaver.group_instance_id.clone())
+                    .with_error_code(code(outcome))
+            });
+            LeaveGroupResponse::default().with_members(members.collect())
+        })
+    }
+
+    /// Takes the waiter if the heartbeat is held.
+    fn beat(
+        &mut self,
+        step: &mut Step<W>,
+        caller: &Caller,
+        request: &HeartbeatRequest,
+        waiter: &mut Option<W>,
+    ) -> Reply<Result<(), ResponseError>> {
+        match self.group_of_member(&request.group_id) {
+            Err(error) => self.absent(Err(error)),
+            Ok(index) => self.visit(step, index, Wait::Membership, |group, turn| match &mut group.membership {
+                Membership::Classic(group) => group.heartbeat(turn, caller, request, waiter),
+            }),
+        }
+    }
+
+    fn group_of_member(&self, group_id: &str) -> Result<usize, ResponseError> {
+        if group_id.is_empty() {
+            return Err(ResponseError::InvalidGroupId);
+        }
+        self.find(group_id).ok_or(ResponseError::UnknownMemberId)
+    }
+
+    fn turn_away(&self, step: &mut Step<W>, waiter: W, answer: Answer) {
+        step.output.released.push((waiter, self.absent(answer)));
+    }
+}
+
+fn check_join(config: &Config, caller: &Caller, request: &JoinGroupRequest) -> Result<(), ResponseError> {
+    if request.group_id.is_empty() {
+        return Err(ResponseError::InvalidGroupId);
+    }
+    if !(config.min_session_timeout_ms..=config.max_session_timeout_ms).contains(&request.session_timeout_ms) {
+        return Err(ResponseError::InvalidSessionTimeout);
+    }
+    let instance_id = request.group_instance_id.as_deref().unwrap_or("");
+    let names = request.protocols.iter().map(|protocol| protocol.name.as_str());
+    let mut strings = names.chain([instance_id, &request.member_id, &request.protocol_type, caller.client_id]);
+    let size_bytes: usize =
+        request.protocols.iter().map(|protocol| protocol.name.len() + protocol.metadata.len()).sum();
+    if request.protocols.len() > config.limits.member_protocols
+        || size_bytes > config.limits.member_metadata_bytes
+        || strings.any(|text| text.len() > MAX_STRING_BYTES)
+    {
+        return Err(ResponseError::InvalidRequest);
+    }
+    Ok(())
+}

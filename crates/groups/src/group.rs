@@ -1,0 +1,131 @@
+//! A group: its offsets, and its members under one protocol or the other.
+
+use foldhash::HashSet;
+
+use crate::classic::ClassicGroup;
+use crate::offsets::Offsets;
+use crate::turn::{NEVER, Turn};
+use crate::{EventKind, Identity};
+
+pub(crate) struct Group<W> {
+    pub membership: Membership<W>,
+    pub offsets: Offsets,
+    pub last_write: u64,
+    pub membership_write: u64,
+    pub alarm_ms: u64,
+    /// Made for the request at hand, which may yet be refused.
+    pub on_trial: bool,
+    /// Closed connections, each with the time at which members last heard on it are evicted.
+    pub closed: Vec<(u64, u64)>,
+}
+
+pub(crate) enum Membership<W> {
+    /// Also that of a group which only ever had offsets.
+    Classic(ClassicGroup<W>),
+}
+
+impl<W> Default for Group<W> {
+    fn default() -> Self {
+        Self {
+            membership: Membership::Classic(ClassicGroup::default()),
+            offsets: Offsets::default(),
+            last_write: 0,
+            membership_write: 0,
+            alarm_ms: NEVER,
+            on_trial: false,
+            closed: Vec::new(),
+        }
+    }
+}
+
+/// The connections whose grace has run out.
+pub(crate) struct Closed(HashSet<u64>);
+
+impl Closed {
+    /// A static member is meant to outlive its process, so it stays.
+    pub fn evicts(&self, member: &Identity, connection: u64) -> bool {
+        member.instance_id.is_none() && self.0.contains(&connection)
+    }
+}
+
+/// The topics that a group's members read.
+pub(crate) enum Subscribed<'a> {
+    /// Their metadata does not say, so any topic may be in use.
+    Unknown,
+    Topics(HashSet<&'a str>),
+}
+
+impl Subscribed<'_> {
+    pub fn contains(&self, topic: &str) -> bool {
+        match self {
+            Self::Unknown => true,
+            Self::Topics(topics) => topics.contains(topic),
+        }
+    }
+}
+
+impl<W> Group<W> {
+    pub fn member_count(&self) -> usize {
+        match &self.membership {
+            Membership::Classic(group) => group.members.len(),
+        }
+    }
+
+    /// No member is here or on its way.
+    pub fn is_deserted(&self) -> bool {
+        match &self.membership {
+            Membership::Classic(group) => group.members.is_empty() && group.pending.is_empty(),
+        }
+    }
+
+    /// There is nothing to remember about it.
+    pub fn is_blank(&self) -> bool {
+        self.is_deserted()
+            && self.offsets.is_empty()
+            && matches!(&self.membership, Membership::Classic(group) if !group.recorded)
+    }
+
+    pub fn subscribed(&self) -> Subscribed<'_> {
+        match &self.membership {
+            Membership::Classic(group) => group.subscribed(),
+        }
+    }
+
+    pub fn wake(&mut self, turn: &mut Turn<W>) {
+        let due = self.closed.extract_if(.., |(_, due_ms)| turn.is_due(*due_ms));
+        let closed = Closed(due.map(|(connection, _)| connection).collect());
+        match &mut self.membership {
+            Membership::Classic(group) => group.wake(turn, &closed),
+        }
+        // Waking looks at every member. A large group does it less often, or losing them one by one would be quadratic.
+        let rest_ms = self.member_count() as u64 / 256;
+        turn.effects.wake_ms = turn.effects.wake_ms.max(turn.now.monotonic_ms + rest_ms);
+    }
+
+    pub fn connection_closed(&mut self, turn: &mut Turn<W>, connection: u64, grace_ms: u64) {
+        if self.member_count() > 0 && self.closed.len() < turn.config.limits.members {
+            let due_ms = turn.now.monotonic_ms.saturating_add(grace_ms);
+            self.closed.push((connection, due_ms));
+            turn.wake_by(due_ms);
+        }
+    }
+
+    pub fn topics_changed(&mut self, turn: &mut Turn<W>, names: &HashSet<&str>) {
+        self.offsets.drop_deleted_topics(turn, |topic| names.contains(topic));
+    }
+
+    /// Erases the records of a group without members, and leaves it as if it only ever had offsets.
+    pub fn erase_membership(&mut self, turn: &mut Turn<W>) {
+        match &self.membership {
+            Membership::Classic(group) => group.erase(turn),
+        }
+        self.membership = Membership::Classic(ClassicGroup::default());
+    }
+
+    pub fn delete(&mut self, turn: &mut Turn<W>) {
+        self.offsets.erase_where(turn, |_, _| true);
+        self.erase_membership(turn);
+        turn.effects.deleted = true;
+        turn.note(EventKind::Deleted);
+    }
+}

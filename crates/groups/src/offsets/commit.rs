@@ -1,0 +1,138 @@
+//! OffsetCommit.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
+use kafka_protocol::messages::offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic};
+use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
+use kafka_protocol::protocol::StrBytes;
+
+use super::{Offset, Offsets};
+use crate::config::MAX_STRING_BYTES;
+use crate::coordinator::Wait;
+use crate::group::Membership;
+use crate::refusals::code;
+use crate::turn::Turn;
+use crate::{Caller, Coordinator, Metadata, Reply, Step, Topic};
+
+/// Who a commit says it is from.
+pub(crate) struct Committer<'a> {
+    pub member_id: &'a str,
+    pub instance_id: Option<&'a str>,
+    /// Or member epoch. Negative from a client that is no member.
+    pub generation: i32,
+}
+
+/// A request's topic, looked up.
+struct Resolved<'a> {
+    request: &'a OffsetCommitRequestTopic,
+    name: StrBytes,
+    topic: Result<Topic, ResponseError>,
+}
+
+impl<'a> Resolved<'a> {
+    fn new(metadata: &dyn Metadata, version: i16, request: &'a OffsetCommitRequestTopic) -> Self {
+        let (name, unknown) = match version {
+            ..10 => (request.name.0.clone(), ResponseError::UnknownTopicOrPartition),
+            _ => (metadata.topic_name(request.topic_id).unwrap_or_default(), ResponseError::UnknownTopicId),
+        };
+        Self { request, topic: metadata.topic(&name).ok_or(unknown), name }
+    }
+
+    fn check(&self, partition: &OffsetCommitRequestPartition) -> Result<Topic, ResponseError> {
+        Some(self.topic?)
+            .filter(|topic| topic.has(partition.partition_index))
+            .ok_or(ResponseError::UnknownTopicOrPartition)
+    }
+
+    /// Asks `outcome` about each partition that exists.
+    fn respond(
+        &self,
+        mut outcome: impl FnMut(Topic, &OffsetCommitRequestPartition) -> Result<(), ResponseError>,
+    ) -> OffsetCommitResponseTopic {
+        let partitions = self.request.partitions.iter().map(|partition| {
+            OffsetCommitResponsePartition::default()
+                .with_partition_index(partition.partition_index)
+                .with_error_code(code(self.check(partition).and_then(|topic| outcome(topic, partition))))
+        });
+        OffsetCommitResponseTopic::default()
+            .with_name(self.request.name.clone())
+            .with_topic_id(self.request.topic_id)
+            .with_partitions(partitions.collect())
+    }
+}
+
+impl<W> Coordinator<W> {
+    pub fn commit_offsets(
+        &mut self,
+        step: &mut Step<W>,
+        caller: &Caller,
+        request: &OffsetCommitRequest,
+    ) -> Reply<OffsetCommitResponse> {
+        let topics: Vec<_> = request.topics.iter().map(|t| Resolved::new(step.metadata, caller.version, t)).collect();
+        let committer = Committer {
+            member_id: &request.member_id,
+            instance_id: request.group_instance_id.as_deref(),
+            generation: request.generation_id_or_member_epoch,
+        };
+        let refuse = |error| topics.iter().map(|topic| topic.respond(|_, _| Err(error))).collect();
+        let index = match (committer.generation, caller.version) {
+            (..0, _) => self.find_or_create(&request.group_id),
+            (_, ..9) => self.find(&request.group_id).ok_or(ResponseError::IllegalGeneration),
+            _ => self.find(&request.group_id).ok_or(ResponseError::GroupIdNotFound),
+        };
+        let reply = match index {
+            Err(error) => self.absent(refuse(error)),
+            Ok(index) => self.visit(step, index, Wait::Everything, |group, turn| {
+                let admitted = match &mut group.membership {
+                    Membership::Classic(group) => group.admit_commit(turn, caller, &committer),
+                };
+                if let Err(error) = admitted {
+                    return refuse(error);
+                }
+                let expire_wall_ms = Some(request.retention_time_ms).filter(|&ms| ms != -1);
+                let expire_wall_ms = expire_wall_ms.map(|ms| turn.now.wall_ms.saturating_add(ms));
+                topics.iter().map(|topic| group.offsets.commit(turn, topic, expire_wall_ms)).collect()
+            }),
+        };
+        reply.map(|topics| OffsetCommitResponse::default().with_topics(topics))
+    }
+}
+
+impl Offsets {
+    fn commit<W>(
+        &mut self,
+        turn: &mut Turn<W>,
+        resolved: &Resolved,
+        expire_wall_ms: Option<i64>,
+    ) -> OffsetCommitResponseTopic {
+        let name = &resolved.name;
+        let Ok(topic) = resolved.topic else { return resolved.respond(|_, _| Ok(())) };
+        if let Some(stale) = self.topics.get_mut(name).filter(|stored| !stored.belong_to(Some(topic))) {
+            stale.erase_where(turn, name, |_| true);
+        }
+        let stored = self.topic_mut(name, topic.id);
+        let response = resolved.respond(|topic, partition| {
+            let metadata = partition.committed_metadata.as_deref().unwrap_or("");
+            // Kafka counts Java characters, whatever the setting's name says.
+            let limit = turn.config.offset_metadata_max_bytes;
+            if metadata.len() > MAX_STRING_BYTES || (metadata.len() > limit && metadata.encode_utf16().count() > limit)
+            {
+                return Err(ResponseError::OffsetMetadataTooLarge);
+            }
+            let offset = Offset {
+                partition: partition.partition_index,
+                leader_epoch: partition.committed_leader_epoch,
+                offset: partition.committed_offset,
+                commit_wall_ms: turn.now.wall_ms,
+                extras: Offset::extras(metadata, expire_wall_ms),
+            };
+            turn.output.records.offset(turn.group_id, name, topic.id, &offset);
+            stored.insert(offset);
+            Ok(())
+        });
+        if !stored.trim() {
+            self.topics.swap_remove(name);
+        }
+        response
+    }
+}

@@ -1,0 +1,174 @@
+//! Committed offsets: how a group keeps them, and the requests on them.
+
+mod commit;
+mod delete;
+mod expiry;
+mod fetch;
+
+pub(crate) use commit::Committer;
+pub(crate) use expiry::Sweep;
+pub(crate) use fetch::refuse_fetch;
+pub use fetch::{offset_fetch_groups, offset_fetch_response};
+use kafka_protocol::protocol::StrBytes;
+use uuid::Uuid;
+
+use crate::records::Key;
+use crate::turn::{Turn, keep};
+use crate::{Map, Topic};
+
+/// 32 bytes, since a broker may hold millions.
+pub(crate) struct Offset {
+    pub partition: i32,
+    pub leader_epoch: i32,
+    pub offset: i64,
+    pub commit_wall_ms: i64,
+    pub extras: Option<Box<Extras>>,
+}
+
+/// What few commits have.
+pub(crate) struct Extras {
+    metadata: StrBytes,
+    expire_wall_ms: Option<i64>,
+}
+
+impl Offset {
+    pub fn extras(metadata: &str, expire_wall_ms: Option<i64>) -> Option<Box<Extras>> {
+        let needed = !metadata.is_empty() || expire_wall_ms.is_some();
+        needed.then(|| Box::new(Extras { metadata: keep(metadata), expire_wall_ms }))
+    }
+
+    pub fn metadata(&self) -> &StrBytes {
+        static NONE: StrBytes = StrBytes::new();
+        self.extras.as_ref().map_or(&NONE, |extras| &extras.metadata)
+    }
+
+    pub fn expire_wall_ms(&self) -> Option<i64> {
+        self.extras.as_ref()?.expire_wall_ms
+    }
+}
+
+/// One group's offsets for one topic.
+#[derive(Default)]
+pub(crate) struct TopicOffsets {
+    /// Nil while only records without an id have been seen.
+    id: Uuid,
+    /// Each page is the sorted offsets of a run of partitions: as tight as one sorted list, but an insertion never
+    /// moves more than a page. The last page is not empty.
+    pages: Vec<Vec<Offset>>,
+}
+
+impl TopicOffsets {
+    const PAGE_PARTITIONS: usize = 256;
+
+    fn search(page: &[Offset], partition: i32) -> Result<usize, usize> {
+        let dense = partition as usize % Self::PAGE_PARTITIONS;
+        if page.get(dense).is_some_and(|offset| offset.partition == partition) {
+            return Ok(dense);
+        }
+        page.binary_search_by_key(&partition, |offset| offset.partition)
+    }
+
+    fn locate(&self, partition: i32) -> Option<(usize, usize)> {
+        let page = usize::try_from(partition).ok()? / Self::PAGE_PARTITIONS;
+        Some((page, Self::search(self.pages.get(page)?, partition).ok()?))
+    }
+
+    fn get(&self, partition: i32) -> Option<&Offset> {
+        self.locate(partition).map(|(page, at)| &self.pages[page][at])
+    }
+
+    pub fn insert(&mut self, offset: Offset) {
+        let page = offset.partition as usize / Self::PAGE_PARTITIONS;
+        if page >= self.pages.len() {
+            self.pages.reserve_exact(page + 1 - self.pages.len());
+            self.pages.resize_with(page + 1, Vec::new);
+        }
+        let page = &mut self.pages[page];
+        match Self::search(page, offset.partition) {
+            Ok(at) => page[at] = offset,
+            Err(at) => page.insert(at, offset),
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Offset> {
+        self.pages.iter().flatten()
+    }
+
+    /// Whether these offsets are for the topic that now has their name, and not for a deleted one.
+    fn belong_to(&self, topic: Option<Topic>) -> bool {
+        topic.is_some_and(|topic| self.id.is_nil() || self.id == topic.id)
+    }
+
+    /// Returns whether any offsets are left.
+    fn trim(&mut self) -> bool {
+        while self.pages.pop_if(|page| page.is_empty()).is_some() {}
+        !self.pages.is_empty()
+    }
+
+    /// Removes offsets and writes their tombstones. Returns whether any are left.
+    fn erase_where<W>(&mut self, turn: &mut Turn<W>, topic: &str, mut doomed: impl FnMut(&Offset) -> bool) -> bool {
+        for page in &mut self.pages {
+            for offset in page.extract_if(.., |offset| doomed(offset)) {
+                turn.output.records.tombstone(turn.group_id, Key::Offset { topic, partition: offset.partition });
+            }
+        }
+        self.trim()
+    }
+}
+
+/// One group's offsets, by topic name.
+#[derive(Default)]
+pub(crate) struct Offsets {
+    topics: Map<TopicOffsets>,
+}
+
+impl Offsets {
+    pub fn is_empty(&self) -> bool {
+        self.topics.is_empty()
+    }
+
+    fn len(&self) -> usize {
+        self.topics.values().flat_map(|topic| &topic.pages).map(Vec::len).sum()
+    }
+
+    /// Where to insert offsets for this topic, live or in replay. Those of an earlier topic of that name go.
+    pub fn topic_mut(&mut self, name: &str, id: Uuid) -> &mut TopicOffsets {
+        let known = self.topics.get_index_of(name.as_bytes());
+        let index = known.unwrap_or_else(|| self.topics.insert_full(keep(name), TopicOffsets::default()).0);
+        let topic = &mut self.topics[index];
+        if !id.is_nil() && topic.id != id {
+            if !topic.id.is_nil() {
+                topic.pages.clear();
+            }
+            topic.id = id;
+        }
+        topic
+    }
+
+    /// Returns whether there was such an offset.
+    pub fn remove(&mut self, name: &str, partition: i32) -> bool {
+        let Some(topic) = self.topics.get_mut(name.as_bytes()) else { return false };
+        let Some((page, at)) = topic.locate(partition) else { return false };
+        topic.pages[page].remove(at);
+        if !topic.trim() {
+            self.topics.swap_remove(name.as_bytes());
+        }
+        true
+    }
+
+    pub fn erase_where<W>(&mut self, turn: &mut Turn<W>, mut doomed: impl FnMut(&str, &Offset) -> bool) {
+        self.topics.retain(|name, topic| topic.erase_where(turn, name, |offset| doomed(name, offset)));
+    }
+
+    /// Erases the offsets of those `suspect` topics that are gone, or were made anew.
+    pub fn drop_deleted_topics<W>(&mut self, turn: &mut Turn<W>, suspect: impl Fn(&str) -> bool) {
+        self.topics.retain(|name, topic| {
+            !suspect(name) || topic.belong_to(turn.metadata.topic(name)) || topic.erase_where(turn, name, |_| true)
+        });
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.topics.shrink_to_fit();
+        self.topics.values_mut().flat_map(|topic| &mut topic.pages).for_each(Vec::shrink_to_fit);
+    }
+}

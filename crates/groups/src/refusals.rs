@@ -1,0 +1,106 @@
+//! Each API's reply when a request fails as a whole, such as with NOT_COORDINATOR.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
+use kafka_protocol::messages::offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic};
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseGroup;
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::StrBytes;
+
+use crate::offsets::refuse_fetch;
+
+/// A request, or one group's part of one, that can be answered with an error alone.
+///
+/// A [`GroupId`] stands for one group of a DescribeGroups, ConsumerGroupDescribe or DeleteGroups request.
+pub trait Refuse<Response> {
+    fn refuse(&self, version: i16, error: ResponseError) -> Response;
+}
+
+pub(crate) fn join_error(version: i16, member_id: StrBytes, error: ResponseError) -> JoinGroupResponse {
+    JoinGroupResponse::default()
+        .with_error_code(error.code())
+        .with_member_id(member_id)
+        .with_protocol_name((version < 7).then(StrBytes::new))
+}
+
+pub(crate) fn sync_error(error: ResponseError) -> SyncGroupResponse {
+    SyncGroupResponse::default().with_error_code(error.code())
+}
+
+pub(crate) fn code(result: Result<(), ResponseError>) -> i16 {
+    result.err().map_or(0, |error| error.code())
+}
+
+impl Refuse<JoinGroupResponse> for JoinGroupRequest {
+    fn refuse(&self, version: i16, error: ResponseError) -> JoinGroupResponse {
+        join_error(version, self.member_id.clone(), error)
+    }
+}
+
+impl Refuse<SyncGroupResponse> for SyncGroupRequest {
+    fn refuse(&self, _: i16, error: ResponseError) -> SyncGroupResponse {
+        sync_error(error)
+    }
+}
+
+impl Refuse<HeartbeatResponse> for HeartbeatRequest {
+    fn refuse(&self, _: i16, error: ResponseError) -> HeartbeatResponse {
+        // Old clients take this error for fatal in a heartbeat, so Kafka tells them that all is well.
+        let loading = error == ResponseError::CoordinatorLoadInProgress;
+        HeartbeatResponse::default().with_error_code(if loading { 0 } else { error.code() })
+    }
+}
+
+impl Refuse<OffsetCommitResponse> for OffsetCommitRequest {
+    fn refuse(&self, _: i16, error: ResponseError) -> OffsetCommitResponse {
+        let refused = OffsetCommitResponsePartition::default().with_error_code(error.code());
+        let topics = self.topics.iter().map(|topic| {
+            let partitions = topic.partitions.iter().map(|p| refused.clone().with_partition_index(p.partition_index));
+            OffsetCommitResponseTopic::default()
+                .with_name(topic.name.clone())
+                .with_topic_id(topic.topic_id)
+                .with_partitions(partitions.collect())
+        });
+        OffsetCommitResponse::default().with_topics(topics.collect())
+    }
+}
+
+impl Refuse<OffsetFetchResponseGroup> for OffsetFetchRequestGroup {
+    fn refuse(&self, version: i16, error: ResponseError) -> OffsetFetchResponseGroup {
+        refuse_fetch(self, version, error)
+    }
+}
+
+macro_rules! refuse_with_error_code {
+    ($($request:ty => $response:ty),*) => {$(
+        impl Refuse<$response> for $request {
+            fn refuse(&self, _: i16, error: ResponseError) -> $response {
+                <$response>::default().with_error_code(error.code())
+            }
+        }
+    )*};
+}
+
+refuse_with_error_code!(
+    LeaveGroupRequest => LeaveGroupResponse,
+    OffsetDeleteRequest => OffsetDeleteResponse,
+    ListGroupsRequest => ListGroupsResponse,
+    ConsumerGroupHeartbeatRequest => ConsumerGroupHeartbeatResponse
+);
+
+macro_rules! refuse_group {
+    ($($response:ty),*) => {$(
+        impl Refuse<$response> for GroupId {
+            fn refuse(&self, _: i16, error: ResponseError) -> $response {
+                <$response>::default().with_group_id(self.clone()).with_error_code(error.code())
+            }
+        }
+    )*};
+}
+
+refuse_group!(
+    describe_groups_response::DescribedGroup,
+    consumer_group_describe_response::DescribedGroup,
+    DeletableGroupResult
+);

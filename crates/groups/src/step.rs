@@ -1,0 +1,101 @@
+//! What a host hands to a step, and what it gets back.
+
+use kafka_protocol::messages::{HeartbeatResponse, JoinGroupResponse, SyncGroupResponse};
+use kafka_protocol::protocol::StrBytes;
+use uuid::Uuid;
+
+use crate::{Event, GroupConfig, Records};
+
+/// The surroundings of one step.
+pub struct Step<'a, W> {
+    pub now: Time,
+    pub metadata: &'a dyn Metadata,
+    pub output: &'a mut Output<W>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Time {
+    /// For deadlines. It never falls; its origin is the host's choice.
+    pub monotonic_ms: u64,
+    /// Since the Unix epoch, for records and the expiry of offsets.
+    pub wall_ms: i64,
+}
+
+/// The cluster's topics and per-group settings, as of now.
+pub trait Metadata {
+    fn topic(&self, name: &str) -> Option<Topic>;
+    fn topic_name(&self, id: Uuid) -> Option<StrBytes>;
+    fn for_each_topic_name(&self, visit: &mut dyn FnMut(&str));
+    /// Called on every KIP-848 heartbeat, so it should be quick.
+    fn group_config(&self, group_id: &str) -> GroupConfig;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Topic {
+    pub id: Uuid,
+    pub partitions: i32,
+}
+
+impl Topic {
+    pub(crate) fn has(self, partition: i32) -> bool {
+        (0..self.partitions).contains(&partition)
+    }
+}
+
+/// Who sent a request, and at which version.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Caller<'a> {
+    pub version: i16,
+    /// Empty if the header's is null.
+    pub client_id: &'a str,
+    /// As Kafka shows it: `/127.0.0.1`.
+    pub client_host: &'a str,
+    /// Tells connections apart. Never 0 and never reused.
+    pub connection: u64,
+    /// The client's software is known to gain from held replies, and holding is on. Such a client times each
+    /// heartbeat from when it sent the last one, not from the reply.
+    pub tolerates_holds: bool,
+}
+
+/// A response, and the write that must be committed before it leaves.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Reply<T> {
+    /// 0 if there is nothing to wait for.
+    pub after_write: u64,
+    pub response: T,
+}
+
+impl<T> Reply<T> {
+    pub(crate) fn at_once(response: T) -> Self {
+        Self { after_write: 0, response }
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Reply<U> {
+        Reply { after_write: self.after_write, response: change(self.response) }
+    }
+}
+
+/// The response to a request that came with a waiter; always of that request's kind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Join(JoinGroupResponse),
+    Sync(SyncGroupResponse),
+    Heartbeat(HeartbeatResponse),
+}
+
+/// What steps leave for the host to do. Keep one for each coordinator and drain it, so that steps need not allocate.
+pub struct Output<W> {
+    /// To append as one atomic batch, then clear. Steps taken before it is cleared share one write.
+    pub records: Records,
+    /// The number of the write that `records` form, if there are any: 1, 2, 3... since the coordinator was loaded.
+    pub write: u64,
+    pub released: Vec<(W, Reply<Answer>)>,
+    pub events: Vec<Event>,
+}
+
+impl<W> Default for Output<W> {
+    fn default() -> Self {
+        Self { records: Records::default(), write: 0, released: Vec::new(), events: Vec::new() }
+    }
+}

@@ -1,0 +1,105 @@
+//! One group's share of a step: all that code inside a group can see and do.
+
+use kafka_protocol::protocol::StrBytes;
+use uuid::Uuid;
+
+use crate::{Answer, Caller, Cause, Config, Event, EventKind, Identity, Metadata, Output, Records, Reply, Time};
+
+/// A deadline that is not set.
+pub(crate) const NEVER: u64 = u64::MAX;
+
+/// Clients' reasons are cut to the length at which Kafka's own client cuts them.
+const MAX_REASON_CHARS: usize = 255;
+
+pub(crate) struct Turn<'a, W> {
+    pub config: &'a Config,
+    pub now: Time,
+    pub metadata: &'a dyn Metadata,
+    pub group_id: &'a StrBytes,
+    pub output: &'a mut Output<W>,
+    pub random: &'a mut fastrand::Rng,
+    pub effects: Effects,
+}
+
+/// What the coordinator must do for the group when its turn ends.
+pub(crate) struct Effects {
+    pub wake_ms: u64,
+    pub wrote_membership: bool,
+    pub deleted: bool,
+}
+
+impl<W> Turn<'_, W> {
+    /// The deadline `timeout_ms` from now. The group will be woken by then.
+    pub fn deadline(&mut self, timeout_ms: i32) -> u64 {
+        let deadline_ms = self.now.monotonic_ms + timeout_ms.max(0) as u64;
+        self.wake_by(deadline_ms);
+        deadline_ms
+    }
+
+    pub fn wake_by(&mut self, deadline_ms: u64) {
+        self.effects.wake_ms = self.effects.wake_ms.min(deadline_ms);
+    }
+
+    /// Whether the deadline has come. If not, the group will be woken again for it.
+    pub fn is_due(&mut self, deadline_ms: u64) -> bool {
+        let due = deadline_ms <= self.now.monotonic_ms;
+        if !due {
+            self.wake_by(deadline_ms);
+        }
+        due
+    }
+
+    /// The buffer for records that heartbeats must wait for.
+    pub fn membership_records(&mut self) -> &mut Records {
+        self.effects.wrote_membership = true;
+        &mut self.output.records
+    }
+
+    /// The write to wait for is filled in when the turn ends, and so covers records that are yet to come.
+    pub fn release(&mut self, waiter: W, answer: Answer) {
+        self.output.released.push((waiter, Reply::at_once(answer)));
+    }
+
+    pub fn note(&mut self, kind: EventKind) {
+        self.output.events.push(Event { group_id: self.group_id.clone(), kind });
+    }
+
+    pub fn note_rebalance(&mut self, trigger: Trigger) {
+        let reason = trigger.reason.filter(|reason| !reason.is_empty());
+        let reason = reason.map(|reason| StrBytes::from_string(reason.chars().take(MAX_REASON_CHARS).collect()));
+        self.note(EventKind::RebalanceStarted { cause: trigger.cause, member: trigger.member, reason });
+    }
+
+    pub fn random_uuid(&mut self) -> Uuid {
+        uuid::Builder::from_random_bytes(self.random.u128(..).to_be_bytes()).into_uuid()
+    }
+}
+
+/// Why a rebalance starts.
+pub(crate) struct Trigger<'a> {
+    pub cause: Cause,
+    pub member: Option<Identity>,
+    pub reason: Option<&'a str>,
+}
+
+impl Trigger<'_> {
+    pub fn of(cause: Cause, member: Option<Identity>) -> Self {
+        Self { cause, member, reason: None }
+    }
+}
+
+impl Identity {
+    pub(crate) fn new(member_id: StrBytes, instance_id: Option<&str>, caller: &Caller) -> Self {
+        Self {
+            member_id,
+            instance_id: instance_id.map(keep),
+            client_id: keep(caller.client_id),
+            client_host: keep(caller.client_host),
+        }
+    }
+}
+
+/// Copies a string. A decoded one is a slice of its request, and would keep the whole frame alive.
+pub(crate) fn keep(text: &str) -> StrBytes {
+    StrBytes::from_string(text.to_owned())
+}
