@@ -21,6 +21,8 @@ mod describe;
 mod file;
 mod listeners;
 mod problem;
+#[cfg(test)]
+mod reference;
 mod resolved;
 mod resource;
 mod settings;

@@ -10,7 +10,7 @@ use crate::value::items;
 use crate::{Key, Settings};
 
 const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
-const MAX_LISTENERS: usize = 64;
+pub(crate) const MAX_LISTENERS: usize = 64;
 
 /// A plaintext listener for clients. IPv6 hosts come without brackets.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -161,7 +161,11 @@ fn require_plaintext(settings: &Settings, key: Key<Vec<String>>, endpoints: &[En
         let why = match protocols.get(name).or_else(|| PROTOCOLS.iter().find(|protocol| **protocol == name)) {
             Some(&"PLAINTEXT") => continue,
             None if is_controller(settings, endpoint) => continue,
-            None => format!("{name} has no protocol; add {name}:PLAINTEXT to {}", map_key.name()),
+            None => format!(
+                "{name} has no protocol; add {name}:PLAINTEXT to {}, or {name} to {}",
+                map_key.name(),
+                CONTROLLER_LISTENER_NAMES.name()
+            ),
             Some(protocol) => format!("listener {name} asks for {protocol}, and Kohort has neither TLS nor SASL"),
         };
         return Err(settings.problem(key, why));

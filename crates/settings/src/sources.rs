@@ -114,13 +114,13 @@ impl Sources {
             let text = path.to_string_lossy().into_owned();
             given.insert(keys::LOG_DIRS.name(), Given { text, origin: Origin::Flag("--data-dir") });
         }
-        drop_outranked_synonyms(&mut given);
+        drop_outranked_synonyms(&mut given, &mut warnings);
         unite_ids(&mut given)?;
 
         let mut settings = Settings::new(given, warnings);
         settings.data_dir = checks::data_dir(&settings, self.data_dir.as_deref())?;
-        listeners::resolve(&mut settings, self.port)?;
         checks::at_start(&settings)?;
+        listeners::resolve(&mut settings, self.port)?;
         Ok(settings)
     }
 }
@@ -132,18 +132,31 @@ fn is_blank(character: char) -> bool {
 
 /// The warning for an unknown name, or an error if it is a known one in disguise, whose loss would go unseen.
 fn unknown(name: &str, assignment: &Assignment, suggest: bool) -> Result<Problem, Problem> {
+    let in_file = matches!(assignment.origin, Origin::File { .. });
     let bare = name.trim_matches(|character: char| !character.is_ascii_alphanumeric());
     let bare = bare.split(|character: char| !character.is_ascii_alphanumeric() && character != '.').next();
     if let Some(row) = bare.and_then(|bare| table::find(Resource::Broker, bare))
-        && matches!(assignment.origin, Origin::File { .. })
+        && in_file
         && !name.starts_with([';', '/'])
     {
         let message =
             format!("Stray characters around {0}: write {0}=value, with plain spaces and no quotes", row.name);
         return Err(Problem::new(&assignment.origin, message));
     }
-    let hint = if suggest { table::suggestion(Resource::Broker, name) } else { String::new() };
-    Ok(Problem::new(&assignment.origin, format!("Unknown setting {} is ignored{hint}", quoted(name))))
+    let hint = match name {
+        "port" | "host.name" => "; use listeners".to_owned(),
+        "advertised.port" | "advertised.host.name" => "; use advertised.listeners".to_owned(),
+        "create.topics" => "; use --topic".to_owned(),
+        _ if suggest => table::suggestion(Resource::Broker, name),
+        _ => String::new(),
+    };
+    // A line that looks like no setting may be part of a password or a key that lost its backslash.
+    let message = if in_file && hint.is_empty() && (!name.contains('.') || assignment.value.is_empty()) {
+        "A line that is no known setting is ignored".to_owned()
+    } else {
+        format!("Unknown setting {} is ignored{hint}", quoted(name))
+    };
+    Ok(Problem::new(&assignment.origin, message))
 }
 
 /// Refuses what would otherwise end up, unnoticed, in a path or a host name.
@@ -165,11 +178,14 @@ fn well_formed(name: &str, value: &str, origin: &Origin) -> Result<(), String> {
 }
 
 /// Kafka prefers `log.retention.ms` to `log.retention.hours` wherever each was set. Here the layer comes first.
-fn drop_outranked_synonyms(given: &mut BTreeMap<&'static str, Given>) {
+fn drop_outranked_synonyms(given: &mut BTreeMap<&'static str, Given>, warnings: &mut Vec<Problem>) {
     for row in table::rows().filter(|row| row.fallback.is_some()) {
         let layer = |name| given.get(name).map(|given: &Given| given.origin.layer());
-        if row.chain().any(|synonym| layer(synonym.name) > layer(row.name)) {
-            given.remove(row.name);
+        if let Some(winner) = row.chain().find(|synonym| layer(synonym.name) > layer(row.name))
+            && let Some(loser) = given.remove(row.name)
+        {
+            let message = format!("{} gives way to {} from {}", row.name, winner.name, given[winner.name].origin);
+            warnings.push(Problem::new(&loser.origin, message));
         }
     }
 }

@@ -13,6 +13,12 @@ macro_rules! keys {
         $($(#[doc = $doc])+ pub const $key: Key<$type> = Key { index: Index::$key as usize, read_as: PhantomData };)*
 
         pub(crate) static ACTED_ON: &[Row] = &[$(Row { kind: <$type>::KIND, doc: concat!($($doc),+), ..$row }),*];
+
+        /// Panics if a key has no default and its type is not an `Option`.
+        #[cfg(test)]
+        pub(super) fn read_all(settings: &crate::Settings) {
+            $(settings.get($key);)*
+        }
     };
 }
 

@@ -172,3 +172,41 @@ pub(crate) fn suggestion(resource: Resource, unknown: &str) -> String {
         .min_by(|a, b| b.1.total_cmp(&a.1))
         .map_or_else(String::new, |(name, _)| format!("; did you mean {name}?"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::value::Case;
+
+    #[test]
+    fn defaults_are_valid_and_in_their_usual_spelling() {
+        for (row, default) in rows().filter_map(|row| Some((row, row.default?))) {
+            assert_eq!(row.parse(row.name, default, Case::Exact).as_deref(), Ok(default));
+        }
+    }
+
+    #[test]
+    fn names_are_unique_and_in_lower_case() {
+        for resource in [Resource::Topic, Resource::Broker, Resource::Group] {
+            let mut seen = HashSet::new();
+            for name in rows().filter_map(|row| row.name_on(resource)) {
+                assert!(seen.insert(name) && name == name.to_lowercase(), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn synonyms_and_unavailable_settings_are_in_the_table() {
+        let synonyms = rows().filter_map(|row| Some(row.fallback?.0));
+        for name in synonyms.chain(crate::checks::UNAVAILABLE.map(|(name, _)| name)) {
+            assert!(find(Resource::Broker, name).is_some(), "{name}");
+        }
+    }
+
+    #[test]
+    fn every_key_can_be_read_when_nothing_is_set() {
+        keys::read_all(&crate::Sources::new().load().unwrap());
+    }
+}

@@ -1,0 +1,80 @@
+//! What stops the start, and what is never shown.
+
+use kohort_settings::{Resource, Sources};
+
+use crate::{assert_refused, load, load_with, overrides};
+
+#[test]
+fn security() {
+    assert_refused("listeners=PLAINTEXT://:1,SSL://:2", &["asks for SSL"]);
+    assert_refused("advertised.listeners=SASL_SSL://h:2", &["asks for SASL_SSL"]);
+    assert_refused("listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", &["asks for SASL_PLAINTEXT"]);
+    assert_refused("security.inter.broker.protocol=ssl", &["neither TLS nor SASL"]);
+    assert_refused("authorizer.class.name=a.B", &["no authorizer", "line 1"]);
+    assert_refused("create.topic.policy.class.name=a.B", &["not be enforced"]);
+    assert_eq!(load("authorizer.class.name=\nsecurity.inter.broker.protocol=PLAINTEXT").warnings(), []);
+}
+
+#[test]
+fn a_cluster() {
+    let own = "listeners=PLAINTEXT://k:9092,C://:9093\ncontroller.listener.names=C\n";
+    for line in [
+        "process.roles=broker",
+        "process.roles=controller",
+        "controller.quorum.voters=2@other:9093",
+        "controller.quorum.voters=1@k:9093,2@other:9093",
+        "controller.quorum.bootstrap.servers=other.invalid:9093",
+        "controller.quorum.bootstrap.servers=localhost:9094",
+        "controller.quorum.bootstrap.servers=k:9093,other:9093",
+    ] {
+        assert_refused(format!("{own}{line}"), &["cannot join a cluster", "line 3"]);
+    }
+    assert_refused("process.roles=controller\nlisteners=C://:1\ncontroller.listener.names=C", &["both roles"]);
+    assert_refused("controller.quorum.voters=k:9093", &["id@host:port"]);
+    assert_eq!(load(format!("{own}controller.quorum.bootstrap.servers=k:9093")).warnings(), []);
+}
+
+#[test]
+fn storage() {
+    assert_refused("log.dirs=/a,/b", &["log.dirs", "exactly one directory"]);
+    assert_refused("log.dir=", &["log.dir:", "exactly one directory"]);
+    assert_refused("remote.log.storage.system.enable=true", &["tiered storage"]);
+    assert_refused("log.retention.hours=0", &["log.retention.hours", "-1 means no limit"]);
+}
+
+#[test]
+fn contradictions() {
+    assert_refused("group.min.session.timeout.ms=2000000", &["at most group.max.session.timeout.ms", "line 1"]);
+    assert_refused("group.consumer.session.timeout.ms=10000", &["at least group.consumer.min.session.timeout.ms"]);
+    assert_refused("group.consumer.heartbeat.interval.ms=15001", &["at most"]);
+    assert_refused("group.consumer.min.session.timeout.ms=1\ngroup.consumer.session.timeout.ms=5000", &["less than"]);
+    assert_refused("group.coordinator.rebalance.protocols=consumer", &["classic"]);
+    assert_refused("group.consumer.assignors=", &["at least one"]);
+    assert_refused("log.cleaner.min.compaction.lag.ms=2\nlog.cleaner.max.compaction.lag.ms=1", &["at least"]);
+}
+
+#[test]
+fn the_minimum_heartbeat_binds_only_when_set() {
+    let quick = "group.consumer.heartbeat.interval.ms=100\n";
+    assert_eq!(load(quick).group_config(&overrides([])).heartbeat_interval_ms, Some(100));
+    assert_refused(format!("{quick}group.consumer.min.heartbeat.interval.ms=5000"), &["at least", "line 1"]);
+}
+
+#[test]
+fn secrets_are_never_shown() {
+    for file in [
+        "ssl.keystore.password=hunter2",
+        "listener.name.a.plain.sasl.jaas.config=Module required password=\"hunter2\";",
+        "sasl.jaas.config=Module required\n  user_admin=\"hunter2\";",
+        "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nhunter2+abc==\n-----END PRIVATE KEY-----",
+        "sl.key.pasword=hunter2",
+        "num.partitions=1\\\nssl.key.password=hunter2",
+        "broker.rack=a\\\nssl.key.password=hunter2",
+    ] {
+        let shown = match load_with(file, Sources::new()) {
+            Ok(settings) => format!("{settings:?} {:?}", settings.describe(Resource::Broker, &overrides([]), &[])),
+            Err(problem) => format!("{problem:?}"),
+        };
+        assert!(!shown.contains("hunter2"), "{file}");
+    }
+}
