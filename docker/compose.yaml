@@ -1,0 +1,31 @@
+# One node: docker compose -f docker/compose.yaml up --wait
+# Clients on the host connect to 127.0.0.1:9092, and other services of this file to kohort:19092.
+name: kohort
+
+services:
+  kohort:
+    image: kohort
+    pull_policy: build
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+      args:
+        BINARY: ${KOHORT_BINARY:-}
+    ports:
+      # Loopback only, since the broker asks nobody for a password.
+      - 127.0.0.1:9092:9092
+    environment:
+      KAFKA_LISTENERS: PLAINTEXT://0.0.0.0:19092,PLAINTEXT_HOST://0.0.0.0:9092
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kohort:19092,PLAINTEXT_HOST://127.0.0.1:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: PLAINTEXT:PLAINTEXT,PLAINTEXT_HOST:PLAINTEXT
+      KAFKA_LOG_DIRS: /var/lib/kohort
+    volumes:
+      - data:/var/lib/kohort
+    healthcheck:
+      test: [CMD, kohort-ready, "9092"]
+      interval: 2s
+      timeout: 2s
+      start_period: 1m
+
+volumes:
+  data:
