@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::thread;
 
-use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;
-use kafka_protocol::messages::{
-    ApiKey, ApiVersionsRequest, CreateTopicsRequest, DescribeGroupsRequest, ListGroupsRequest, OffsetFetchRequest,
-};
+use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, DescribeGroupsRequest, ListGroupsRequest};
 use kohort_client::{Connection, text};
+use kohort_tests::requests::{create_topics, metadata, new_topic, offset_fetch_all};
 use kohort_tests::{TestBroker, eventually, unique};
 use kohort_workers::{Client, Commit, Mode, Options};
 
@@ -56,9 +54,13 @@ impl Case {
         }
 
         let name = unique(client.name);
-        let topic = CreatableTopic::default().with_name(text(&name)).with_num_partitions(PARTITIONS);
-        let request = CreateTopicsRequest::default().with_topics(vec![topic.with_replication_factor(1)]);
-        assert_eq!(connection.call(7, &request).await.unwrap().topics[0].error_code, 0);
+        let created = connection.call(7, &create_topics([new_topic(&name, PARTITIONS, &[])])).await.unwrap();
+        assert_eq!(created.topics[0].error_code, 0);
+        // Kafka's metadata trails its answer, and kafka-go's producer does not ask twice.
+        eventually("the topic", async || {
+            (connection.call(12, &metadata(&[&name])).await.unwrap().topics[0].error_code == 0).then_some(())
+        })
+        .await;
         let options = Options {
             client,
             mode,
@@ -73,9 +75,9 @@ impl Case {
     }
 
     pub async fn await_commits(&mut self, expected: &BTreeMap<i32, i64>) {
-        let request = OffsetFetchRequest::default().with_group_id(text(&self.options.group)).with_topics(None);
+        let request = offset_fetch_all(&self.options.group);
         eventually(&format!("commits of {expected:?}"), async || {
-            let topics = self.connection.call(7, &request).await.unwrap().topics;
+            let topics = self.connection.call(8, &request).await.unwrap().groups.remove(0).topics;
             let partitions = topics.iter().flat_map(|topic| &topic.partitions);
             let committed: BTreeMap<_, _> = partitions.map(|it| (it.partition_index, it.committed_offset)).collect();
             (committed == *expected).then_some(())

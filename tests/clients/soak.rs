@@ -1,11 +1,11 @@
 //! Random joins, leaves and kills under a flow of records. Every client has a group in each of its modes, as the
 //! libraries have no assignor in common.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use kohort_tests::PATIENCE;
-use kohort_workers::{Client, Commit, Group, Mode, Report};
+use kohort_workers::{Client, Commit, Group, Mode, Options, Report};
 use tokio::time::{Instant, timeout_at};
 
 use crate::case::{Case, PARTITIONS, place_of, run_cases};
@@ -20,7 +20,8 @@ struct Soak {
     case: Case,
     group: Group,
     undelivered: BTreeSet<u64>,
-    member_ids: HashMap<String, String>,
+    /// Name and member id, as the broker last showed them.
+    member_ids: HashSet<(String, String)>,
 }
 
 impl Soak {
@@ -44,16 +45,25 @@ impl Soak {
         true
     }
 
-    /// Some libraries rejoin after an eviction without a word. The broker then knows them by a new id.
+    /// Some libraries rejoin after an eviction without a word, so ask the broker too: once it has shown a live member,
+    /// it must keep showing it, under the same id.
     async fn check_member_ids(&mut self) {
+        let members = self.case.describe_classic().await.members;
+        let ids = members.iter().map(|member| (member.client_id.to_string(), member.member_id.to_string()));
+        let ids: HashSet<_> = ids.collect();
         let live = self.group.assignments();
-        for member in self.case.describe_classic().await.members {
-            if live.contains_key(member.client_id.as_str()) {
-                let id = member.member_id.to_string();
-                let first_id = self.member_ids.entry(member.client_id.to_string()).or_insert(id.clone());
-                assert_eq!(*first_id, id, "a live member was evicted");
-            }
+        for known in self.member_ids.iter().filter(|(name, _)| live.contains_key(name.as_str())) {
+            assert!(ids.contains(known), "{known:?} was evicted: the group has {ids:?}");
         }
+        self.member_ids = ids;
+    }
+
+    /// librdkafka 2.0 aborts its process if a cooperative consumer closes before its first assignment.
+    fn may_leave(&self) -> Vec<String> {
+        let Options { client, mode, .. } = self.case.options;
+        let fragile = client == Client::CONFLUENT_KAFKA_2_0 && mode == Mode::Cooperative;
+        let members = self.group.assignments().into_iter().filter(|(_, owned)| !(fragile && owned.is_empty()));
+        members.map(|(name, _)| name.to_owned()).collect()
     }
 }
 
@@ -63,18 +73,20 @@ async fn soak(mut case: Case, duration: Duration, seed: u64) {
     let mut group = Group::new(case.options.clone());
     // The first is never killed, since it also produces.
     let mut workers = [group.start_worker().await.unwrap(), group.start_worker().await.unwrap()];
-    let mut soak = Soak { case, group, undelivered: BTreeSet::new(), member_ids: HashMap::new() };
+    let mut soak = Soak { case, group, undelivered: BTreeSet::new(), member_ids: HashSet::new() };
 
     let end = Instant::now() + duration;
     for step in (0..).take_while(|_| Instant::now() < end) {
-        let members: Vec<String> = soak.group.assignments().into_keys().map(String::from).collect();
+        let is_full = soak.group.assignments().len() == MAX_MEMBERS;
         match random.u8(..10) {
             0 => {
                 soak.group.kill(workers[1]).await.unwrap();
                 workers[1] = soak.group.start_worker().await.unwrap();
             }
-            roll if members.len() == MAX_MEMBERS || (roll < 4 && !members.is_empty()) => {
-                soak.group.leave(random.choice(&members).unwrap()).await.unwrap();
+            roll if roll < 4 || is_full => {
+                if let Some(name) = random.choice(soak.may_leave()) {
+                    soak.group.leave(&name).await.unwrap();
+                }
             }
             _ => soak.group.join(workers[random.usize(..2)], &format!("m{step}")).await.unwrap(),
         }

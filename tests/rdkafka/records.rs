@@ -1,11 +1,10 @@
 //! What is produced is what is consumed.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use kafka_protocol::messages::FetchRequest;
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::records::{Compression, RecordBatchDecoder, RecordSet};
-use kohort_client::text;
+use kohort_tests::records::{Batch, Codec, now_ms};
+use kohort_tests::requests::{Topic, batches, fetch};
 use kohort_tests::{PATIENCE, eventually, unique};
 use rdkafka::consumer::Consumer;
 use rdkafka::message::{Header, Headers, OwnedHeaders};
@@ -15,12 +14,9 @@ use rdkafka::{Message, Offset, Timestamp, TopicPartitionList};
 use crate::fixture::{Fixture, await_records, expect_records, partitions, records};
 
 /// Partition 0 as the broker serves it. librdkafka drops a feature in silence if it doubts the broker's versions.
-async fn stored_batches(kafka: &Fixture, topic: &str) -> Vec<RecordSet> {
-    let partition = FetchPartition::default().with_partition_max_bytes(1 << 20);
-    let topic = FetchTopic::default().with_topic(text(topic)).with_partitions(vec![partition]);
-    let request = FetchRequest::default().with_topics(vec![topic]);
-    let mut reply = kafka.broker.connect().await.call(12, &request).await.unwrap();
-    RecordBatchDecoder::decode_all(reply.responses[0].partitions[0].records.as_mut().unwrap()).unwrap()
+async fn stored_batches(kafka: &Fixture, topic: &str) -> Vec<Batch> {
+    let reply = kafka.broker.connect().await.call(12, &fetch(&Topic::named(topic), &[(0, 0)])).await.unwrap();
+    batches(&reply.responses[0].partitions[0])
 }
 
 #[tokio::test]
@@ -68,15 +64,15 @@ async fn every_codec_is_kept_and_read_back() {
     let kafka = Fixture::start();
     let mut topics = Vec::new();
     let mut sent = Vec::new();
-    for codec in [Compression::None, Compression::Gzip, Compression::Snappy, Compression::Lz4, Compression::Zstd] {
+    for codec in [Codec::None, Codec::Gzip, Codec::Snappy, Codec::Lz4, Codec::Zstd] {
         let topic = kafka.topic(1).await;
         let mut batch = records(&partitions(&topic, [0]), 0..20);
         // A batch that would not shrink is sent as it is.
         batch.iter_mut().for_each(|record| record.value = record.value.repeat(50));
         kafka.produce_with(&[("compression.type", &format!("{codec:?}").to_lowercase())], &batch).await;
-        let mut codecs: Vec<_> = stored_batches(&kafka, &topic).await.iter().map(|batch| batch.compression).collect();
+        let mut codecs: Vec<_> = stored_batches(&kafka, &topic).await.iter().map(|batch| batch.codec.id()).collect();
         codecs.dedup();
-        assert_eq!(codecs, [codec]);
+        assert_eq!(codecs, [codec.id()]);
         topics.push(topic);
         sent.push(batch);
     }
@@ -93,8 +89,8 @@ async fn idempotent_producers_have_their_own_ids_and_unbroken_sequences() {
         kafka.produce_with(&settings, &records(&partitions(&topic, [0]), offsets)).await;
     }
 
-    let batches = stored_batches(&kafka, &topic).await;
-    let stored: Vec<_> = batches.iter().flat_map(|it| &it.records).map(|it| (it.producer_id, it.sequence)).collect();
+    let sequences = |batch: Batch| (0..batch.count).map(move |index| (batch.producer_id, batch.base_sequence + index));
+    let stored: Vec<_> = stored_batches(&kafka, &topic).await.into_iter().flat_map(sequences).collect();
     let ids = [stored[0].0, stored[100].0];
     assert!(ids[0] >= 0 && ids[1] >= 0 && ids[0] != ids[1], "{ids:?}");
     assert_eq!(stored, ids.iter().flat_map(|&id| (0..100).map(move |sequence| (id, sequence))).collect::<Vec<_>>());
@@ -117,7 +113,7 @@ async fn every_level_of_acks_delivers() {
 #[tokio::test]
 async fn a_record_is_found_by_time_with_its_headers_and_nulls() {
     // Recent, or retention could take the records.
-    let time_ms = Timestamp::now().to_millis().unwrap();
+    let time_ms = now_ms();
     let kafka = Fixture::start();
     let topic = kafka.topic(1).await;
     let producer = kafka.producer(&[]);
@@ -130,7 +126,7 @@ async fn a_record_is_found_by_time_with_its_headers_and_nulls() {
     let mut query = TopicPartitionList::new();
     query.add_partition_offset(&topic, 0, Offset::Offset(time_ms - 999)).unwrap();
     kafka.observer.assign(&kafka.observer.offsets_for_times(query, PATIENCE).unwrap()).unwrap();
-    let poll = async || kafka.observer.poll(std::time::Duration::ZERO).map(|message| message.unwrap().detach());
+    let poll = async || kafka.observer.poll(Duration::ZERO).map(|message| message.unwrap().detach());
     let message = eventually("a record", poll).await;
     assert_eq!((message.offset(), message.timestamp()), (1, Timestamp::CreateTime(time_ms)));
     assert_eq!((message.key(), message.payload()), (None, None));
