@@ -1,0 +1,150 @@
+//! What a row has to work with: one broker in one mode, and the rules of measuring.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use kohort_client::Connection;
+
+use crate::brokers::machine::{Cores, Place, Process};
+use crate::brokers::{Broker, Peer};
+use crate::figure::{Figure, Target, Usage};
+use crate::options::{Mode, Options};
+use crate::wire;
+
+/// A JVM is warm when its compilers take no more than this share of its CPU time.
+const QUIET_COMPILER_SHARE: f64 = 0.05;
+
+pub struct Bench<'a> {
+    pub options: &'a Options,
+    pub cores: &'a Cores,
+    pub peer: &'a Peer,
+    pub mode: Mode,
+    broker: Option<Broker>,
+    /// Whether `broker` is the one that the steady rows share.
+    shared: bool,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(options: &'a Options, cores: &'a Cores, peer: &'a Peer, mode: Mode) -> Self {
+        Self { options, cores, peer, mode, broker: None, shared: false }
+    }
+
+    /// Connects to the pinned broker that the steady rows share, as a JVM stays warm from one to the next.
+    pub async fn shared_broker(&mut self) -> Result<Connection> {
+        if !self.shared {
+            self.own_broker(Place::Broker, &[]).await?;
+            self.shared = true;
+        }
+        self.connect().await
+    }
+
+    /// Replaces the broker with an empty one, and waits until it serves every group.
+    pub async fn own_broker(&mut self, place: Place, settings: &[(&str, &str)]) -> Result<Connection> {
+        self.prepare_broker(settings)?;
+        self.cores.move_to(place)?;
+        self.broker().spawn()?;
+        if place == Place::Broker {
+            self.cores.move_to(Place::Generator)?;
+        }
+        let mut connection = self.broker().await_listener().await?;
+        wire::groups::await_coordinator(&mut connection).await?;
+        Ok(connection)
+    }
+
+    /// Replaces the broker with one that has yet to be spawned.
+    pub fn prepare_broker(&mut self, settings: &[(&str, &str)]) -> Result<()> {
+        self.stop_broker()?;
+        self.broker = Some(Broker::prepare(self.peer, self.mode, settings, self.options)?);
+        Ok(())
+    }
+
+    pub fn stop_broker(&mut self) -> Result<()> {
+        (self.broker, self.shared) = (None, false);
+        self.cores.move_to(Place::Anywhere)
+    }
+
+    /// Keeps later rows off a broker that failed one, and returns its last words.
+    pub fn abandon_broker(&mut self) -> String {
+        self.shared = false;
+        self.broker.take().map(|broker| broker.last_output()).unwrap_or_default()
+    }
+
+    pub fn broker(&mut self) -> &mut Broker {
+        self.broker.as_mut().expect("a row starts by asking for a broker")
+    }
+
+    pub fn address(&self) -> &str {
+        &self.broker.as_ref().expect("a row starts by asking for a broker").address
+    }
+
+    pub async fn connect(&self) -> Result<Connection> {
+        wire::connect(self.address()).await
+    }
+
+    pub fn process(&self) -> Result<Process> {
+        self.broker.as_ref().and_then(Broker::process).context("the benchmark did not start this broker")
+    }
+
+    /// The target that goes with this mode.
+    pub fn times_kafka(&self, synced: f64, unsynced: f64) -> Target {
+        Target::TimesKafka(if self.mode == Mode::Synced { synced } else { unsynced })
+    }
+
+    pub fn meter(&self) -> Result<Meter> {
+        let broker = self.process().ok();
+        Ok(Meter {
+            broker: broker.map(|process| anyhow::Ok((process, process.cpu_time()?))).transpose()?,
+            generator_cpu: Process::generator().cpu_time()?,
+            started: Instant::now(),
+        })
+    }
+
+    /// Repeats `load` until a JVM's compilers have gone quiet. A broker that has none is loaded once.
+    pub async fn warm_up(&self, mut load: impl AsyncFnMut() -> Result<()>) -> Result<()> {
+        let times = || match self.process() {
+            Ok(process) => anyhow::Ok((process.compiler_time()?, process.cpu_time()?)),
+            Err(_) => Ok(Default::default()),
+        };
+        let started = Instant::now();
+        loop {
+            let (compiler_before, all_before) = times()?;
+            load().await?;
+            let (compiler, all) = times()?;
+            let quiet = compiler.saturating_sub(compiler_before) <= (all - all_before).mul_f64(QUIET_COMPILER_SHARE);
+            if quiet || started.elapsed() >= self.options.warm_time {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Warms the broker by repeating `run`, then keeps the best of the timed runs.
+    pub async fn best_run(&self, mut run: impl AsyncFnMut(&Self) -> Result<Figure>) -> Result<Figure> {
+        self.warm_up(async || run(self).await.map(drop)).await?;
+        let mut best = run(self).await?;
+        for _ in 1..self.options.runs {
+            best = best.or_better(run(self).await?);
+        }
+        Ok(best)
+    }
+}
+
+/// Time and CPU time since a run began.
+pub struct Meter {
+    broker: Option<(Process, Duration)>,
+    generator_cpu: Duration,
+    started: Instant,
+}
+
+impl Meter {
+    pub fn stop(self, requests: u64) -> Result<Usage> {
+        let seconds = self.started.elapsed().as_secs_f64();
+        let broker_cpu = self.broker.map(|(process, before)| anyhow::Ok(process.cpu_time()? - before)).transpose()?;
+        Ok(Usage {
+            seconds,
+            requests,
+            broker_cpu_seconds: broker_cpu.map(|time| time.as_secs_f64()),
+            generator_cpu_seconds: (Process::generator().cpu_time()? - self.generator_cpu).as_secs_f64(),
+            rss_mb: self.broker.map(|(process, _)| process.rss_mb()).transpose()?,
+        })
+    }
+}

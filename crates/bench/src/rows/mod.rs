@@ -1,0 +1,110 @@
+//! The rows of the table. Each does one kind of work on one broker, and returns figures with their targets.
+
+mod assignors;
+mod compaction;
+mod consumer_groups;
+mod coordinator;
+mod delivery;
+pub mod rebalance;
+mod rejoin;
+mod starts;
+mod throughput;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::bench::Bench;
+use crate::brokers::{Kind, Peer};
+use crate::figure::Figure;
+use crate::options::{Mode, Options};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Row {
+    Start,
+    Heartbeats,
+    Commits,
+    WideCommits,
+    SerialCommits,
+    Rejoin,
+    SmallProduce,
+    LargeProduce,
+    Fetch,
+    Latency,
+    ManyGroups,
+    RestartAfterLoad,
+    IdlePartitions,
+    Compaction,
+    IdleMembers,
+    Assignors,
+    Isolation,
+    Rebalance,
+}
+
+impl Row {
+    pub async fn run(self, bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
+        let one = |figure| vec![figure];
+        match self {
+            Self::Start => starts::first_start(bench).await,
+            Self::Heartbeats => coordinator::heartbeats(bench).await.map(one),
+            Self::Commits => coordinator::commits(bench, 64, 1, bench.times_kafka(8.0, 2.0)).await.map(one),
+            Self::WideCommits => coordinator::commits(bench, 64, 50, bench.times_kafka(6.0, 3.0)).await.map(one),
+            Self::SerialCommits => coordinator::commits(bench, 1, 1, bench.times_kafka(2.0, 1.4)).await.map(one),
+            Self::Rejoin => rejoin::run(bench).await.map(one),
+            Self::SmallProduce => throughput::produce(bench, 1, 16, bench.times_kafka(10.0, 3.0)).await.map(one),
+            Self::LargeProduce => throughput::produce(bench, 16, 8, bench.times_kafka(3.0, 2.0)).await.map(one),
+            Self::Fetch => throughput::fetch(bench).await.map(one),
+            Self::Latency => delivery::latency(bench).await.map(one),
+            Self::ManyGroups => starts::many_groups(bench).await,
+            Self::RestartAfterLoad => starts::restart_after_load(bench).await,
+            Self::IdlePartitions => delivery::idle_partitions(bench).await.map(one),
+            Self::Compaction => compaction::run(bench).await,
+            Self::IdleMembers => consumer_groups::idle_members(bench).await,
+            Self::Assignors => assignors::run(bench),
+            Self::Isolation => consumer_groups::isolation(bench).await,
+            Self::Rebalance => rebalance::run(bench).await,
+        }
+    }
+
+    /// Rows that are not about the disk run once, whichever modes were chosen.
+    pub fn runs_in(self, mode: Mode, chosen: &[Mode]) -> bool {
+        match self {
+            Self::IdlePartitions | Self::Compaction => mode == Mode::Unsynced,
+            _ if self >= Self::IdleMembers => mode == Mode::Defaults,
+            _ => chosen.contains(&mode),
+        }
+    }
+
+    /// Why this row cannot run on `peer`.
+    pub fn obstacle(self, peer: &Peer, options: &Options) -> Option<&'static str> {
+        let needs_process = matches!(
+            self,
+            Self::Start
+                | Self::ManyGroups
+                | Self::IdlePartitions
+                | Self::Compaction
+                | Self::IdleMembers
+                | Self::Isolation
+        );
+        match self {
+            _ if needs_process && matches!(peer.kind, Kind::Running { .. }) => Some("it needs the broker's process"),
+            Self::RestartAfterLoad | Self::Compaction if !peer.takes("{dir}") => Some("it needs the broker's disk"),
+            Self::Assignors if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
+                Some("it calls the broker's code")
+            }
+            Self::Isolation if peer.is_kafka() && options.scaled(consumer_groups::LARGE_GROUP_PARTITIONS) > 10_000 => {
+                Some("Kafka holds a file open for each partition; try --scale 0.1")
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("no row is hidden").get_name())
+    }
+}

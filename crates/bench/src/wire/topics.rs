@@ -1,0 +1,57 @@
+use anyhow::Result;
+use kafka_protocol::messages::create_topics_request::CreatableTopic;
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::*;
+use kohort_client::{Connection, text};
+
+use super::{PATIENCE, call, unique_name, when_ready};
+
+const TOPIC_RESOURCE: i8 = 2;
+const LATEST: i64 = -1;
+
+/// Creates a topic with a new name, and waits until all its partitions are served.
+pub async fn create(connection: &mut Connection, partitions: usize) -> Result<String> {
+    let name = unique_name();
+    let topic = CreatableTopic::default()
+        .with_name(text(&name))
+        .with_num_partitions(partitions as i32)
+        .with_replication_factor(1);
+    call(connection, &CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(timeout_ms())).await?;
+
+    let latest = |index| ListOffsetsPartition::default().with_partition_index(index).with_timestamp(LATEST);
+    let partitions = (0..partitions as i32).map(latest).collect();
+    let topic = ListOffsetsTopic::default().with_name(text(&name)).with_partitions(partitions);
+    let probe = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic]);
+    when_ready(async || call(connection, &probe).await).await?;
+    Ok(name)
+}
+
+/// Creates `partitions` in topics of a thousand, well within what Kafka takes in one request.
+pub async fn create_many(connection: &mut Connection, partitions: usize) -> Result<Vec<(String, usize)>> {
+    let mut topics = Vec::new();
+    for first in (0..partitions).step_by(1000) {
+        let count = (partitions - first).min(1000);
+        topics.push((create(connection, count).await?, count));
+    }
+    Ok(topics)
+}
+
+pub async fn configure(connection: &mut Connection, topic: &str, settings: &[(&str, &str)]) -> Result<()> {
+    let set =
+        |&(key, value): &(&str, &str)| AlterableConfig::default().with_name(text(key)).with_value(Some(text(value)));
+    let resource = AlterConfigsResource::default()
+        .with_resource_type(TOPIC_RESOURCE)
+        .with_resource_name(text(topic))
+        .with_configs(settings.iter().map(set).collect());
+    call(connection, &IncrementalAlterConfigsRequest::default().with_resources(vec![resource])).await.map(drop)
+}
+
+pub async fn delete(connection: &mut Connection, topic: &str) -> Result<()> {
+    let request = DeleteTopicsRequest::default().with_topic_names(vec![text(topic)]).with_timeout_ms(timeout_ms());
+    call(connection, &request).await.map(drop)
+}
+
+fn timeout_ms() -> i32 {
+    PATIENCE.as_millis() as i32
+}
