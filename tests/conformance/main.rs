@@ -1,1 +1,29 @@
-//! Bare-protocol tests that pass on Kohort and on Apache Kafka alike.
+//! Bare-protocol tests that pass on Kohort and on Apache Kafka alike, but for those in `differences`.
+//!
+//! They may share one broker, so each makes its own topics and groups. Kafka applies a change some time after it
+//! answers, so each waits until it sees the change.
+
+mod support;
+
+mod api_versions;
+mod classic_groups;
+mod cluster;
+mod compaction;
+mod configs;
+mod differences;
+mod fetch;
+mod fetch_sessions;
+mod frames;
+mod group_admin;
+mod group_timeouts;
+mod idempotence;
+mod leader_epochs;
+mod list_offsets;
+mod metadata;
+mod offset_expiry;
+mod offsets;
+mod offsets_topic;
+mod produce;
+mod retention;
+mod static_members;
+mod topics;

@@ -1,0 +1,76 @@
+//! Where Kohort means to differ from Apache Kafka. These do nothing when `KOHORT_TEST_BOOTSTRAP` names a broker.
+
+use crate::support::*;
+
+fn kohort() -> Option<Client> {
+    std::env::var_os("KOHORT_TEST_BOOTSTRAP").is_none().then(Client::start)
+}
+
+/// Kafka first creates `__consumer_offsets`, then loads it.
+#[test]
+fn the_coordinator_is_ready_at_the_first_request() {
+    let Some(client) = kohort() else { return };
+    assert_eq!(only(client.ask(&find_coordinators(&["a"])).coordinators).error_code, NONE);
+    assert_eq!(only(client.ask(&offset_fetch_all("a")).groups).error_code, NONE);
+    assert_eq!(client.ask(&init_producer_id()).error_code, NONE);
+}
+
+/// Kafka keeps the old assignment, which leaves the new topic unread.
+#[test]
+fn a_static_member_that_restarts_with_other_topics_rebalances() {
+    let Some(client) = kohort() else { return };
+    let group = client.group();
+    let [mut leader, _old] = group.stable([group.member(), group.instance("a").metadata(subscription(&["x"]))]);
+    let mut new = group.disturb(group.instance("a").metadata(subscription(&["x", "y"])));
+    assert_eq!([leader.join().generation_id, new.joined().generation_id], [3, 3]);
+}
+
+/// Kafka accepts it, and then refuses the producer's first batch for good.
+#[test]
+fn a_producer_must_start_at_0_on_a_partition_never_written() {
+    let Some(client) = kohort() else { return };
+    let (topic, producer) = (client.topic(1), client.producer_id());
+    let error = |sequence| client.offer(&topic, Batch::of(["a"]).sequenced(producer, 0, sequence).encode()).error_code;
+    assert_eq!([1, 0, 1].map(error), [OUT_OF_ORDER_SEQUENCE_NUMBER, NONE, NONE]);
+}
+
+/// Kafka allows both, and either loses groups their offsets.
+#[test]
+fn the_offsets_topic_cannot_be_deleted_or_grown() {
+    let Some(client) = kohort() else { return };
+    let (topic, group) = (client.topic(1), client.group());
+    assert_eq!(group.commit(&topic, 5), NONE);
+    assert_ne!(only(client.call(5, &delete_topics(&[OFFSETS_TOPIC])).responses).error_code, NONE);
+    assert_ne!(only(client.ask(&create_partitions(OFFSETS_TOPIC, 51)).results).error_code, NONE);
+    assert_eq!((client.metadata(OFFSETS_TOPIC).partitions.len(), group.offset(&topic)), (50, 5));
+}
+
+/// Kafka never answers.
+#[test]
+fn null_records_are_invalid() {
+    let Some(client) = kohort() else { return };
+    let mut request = produce(&client.topic(1), [(0, Bytes::new())]);
+    request.topic_data[0].partition_data[0].records = None;
+    assert_eq!(produced(client.ask(&request)).error_code, INVALID_RECORD);
+}
+
+/// Kafka stores an uncompressed one, and its consumers then skip or repeat offsets.
+#[test]
+fn the_records_of_a_batch_must_be_numbered_in_order() {
+    let Some(client) = kohort() else { return };
+    let topic = client.topic(1);
+    for codec in Codec::ALL {
+        let mut batch = Batch::of(["a", "b", "c"]).compressed(codec);
+        batch.records[1].offset = 5;
+        assert_eq!(client.offer(&topic, batch.encode()).error_code, INVALID_RECORD, "{codec:?}");
+    }
+}
+
+/// Kafka takes a snappy block at its word.
+#[test]
+fn a_few_bytes_that_claim_to_hold_gigabytes_are_refused() {
+    let Some(client) = kohort() else { return };
+    let batch = Batch::of(["a"]).compressed(Codec::RawSnappy).encode_around(&[0xff, 0xff, 0xff, 0xff, 0x0f, 0]);
+    let error = client.offer(&client.topic(1), batch).error_code;
+    assert!([CORRUPT_MESSAGE, INVALID_RECORD, MESSAGE_TOO_LARGE].contains(&error), "{error}");
+}
