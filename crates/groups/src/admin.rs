@@ -18,7 +18,8 @@ impl<W> Coordinator<W> {
         self.read(group_id, |group| {
             let described = match group.map(|group| &group.membership) {
                 Some(Membership::Classic(group)) => group.describe(),
-                None => dead(version, format!("Group {} not found.", group_id.0)),
+                Some(Membership::Consumer(_)) => dead(version, about_group(group_id, "is not a classic group")),
+                None => dead(version, about_group(group_id, "not found")),
             };
             described.with_group_id(group_id.clone())
         })
@@ -30,6 +31,7 @@ impl<W> Coordinator<W> {
         let listed = self.groups.iter().filter_map(|(id, group)| {
             let (kind, state, protocol_type) = match &group.membership {
                 Membership::Classic(group) => ("classic", group.state_name(), group.protocol_type.clone()),
+                Membership::Consumer(group) => ("consumer", group.state_name(), "consumer".into()),
             };
             (states.admits(state) && types.admits(kind)).then(|| {
                 ListedGroup::default()
@@ -60,12 +62,17 @@ impl<W> Coordinator<W> {
     }
 }
 
-fn dead(version: i16, message: String) -> DescribedGroup {
+/// An error message in the form that Kafka's tools look for. A long id is cut, so that clients can decode it.
+pub(crate) fn about_group(group_id: &GroupId, fault: &str) -> StrBytes {
+    format!("Group {:.1000} {fault}.", group_id.as_str()).into()
+}
+
+fn dead(version: i16, message: StrBytes) -> DescribedGroup {
     let dead = DescribedGroup::default().with_group_state("Dead".into());
     if version < 6 {
         return dead;
     }
-    dead.with_error_code(ResponseError::GroupIdNotFound.code()).with_error_message(Some(message.into()))
+    dead.with_error_code(ResponseError::GroupIdNotFound.code()).with_error_message(Some(message))
 }
 
 /// A list of names that ignores case. It remembers its verdicts, so a long list is not read again for each group.

@@ -1,5 +1,9 @@
 //! The coordinator's settings: Kafka's, under names that follow Kafka's, and the limits that Kafka leaves unstated.
 
+use std::sync::Arc;
+
+use crate::Load;
+
 /// The longest id or name. Kafka's records give a string two bytes for its length.
 pub(crate) const MAX_STRING_BYTES: usize = i16::MAX as usize;
 
@@ -23,6 +27,7 @@ pub struct Config {
     /// How long a dynamic member outlives its connection, unless it is heard on another. `None`: as on Kafka, for
     /// the rest of its session.
     pub disconnect_grace_ms: Option<u64>,
+    pub consumer: ConsumerConfig,
     pub limits: Limits,
 }
 
@@ -37,9 +42,55 @@ impl Default for Config {
             offsets_retention_ms: 7 * 24 * 60 * 60 * 1000,
             offsets_retention_check_interval_ms: 600_000,
             disconnect_grace_ms: None,
+            consumer: ConsumerConfig::default(),
             limits: Limits::default(),
         }
     }
+}
+
+/// Settings for KIP-848 groups.
+#[derive(Clone, Debug)]
+pub struct ConsumerConfig {
+    /// `group.consumer.session.timeout.ms`
+    pub session_timeout_ms: i32,
+    /// `group.consumer.heartbeat.interval.ms`. `None`: as short as `heartbeats_per_second` allows.
+    pub heartbeat_interval_ms: Option<i32>,
+    /// `group.consumer.max.size`
+    pub max_size: usize,
+    /// `group.consumer.assignors`: names from [`assignors::ALL`](crate::assignors::ALL), the default first.
+    pub assignors: Vec<String>,
+    /// `group.consumer.migration.policy`
+    pub migration_policy: MigrationPolicy,
+    /// The broker's budget for stable groups; changing groups have as much again. No interval exceeds 5 s for it.
+    pub heartbeats_per_second: usize,
+    /// What that budget is spread over. Coordinators that share a config share it.
+    pub load: Arc<Load>,
+    /// A group with more members, partitions and subscribed topics than this, together, is assigned by a job.
+    pub inline_assignment_max_work: usize,
+}
+
+impl Default for ConsumerConfig {
+    fn default() -> Self {
+        Self {
+            session_timeout_ms: 45_000,
+            heartbeat_interval_ms: None,
+            max_size: i32::MAX as usize,
+            assignors: vec!["uniform".to_owned(), "range".to_owned()],
+            migration_policy: MigrationPolicy::Bidirectional,
+            heartbeats_per_second: 2_000,
+            load: Arc::default(),
+            inline_assignment_max_work: 1_000,
+        }
+    }
+}
+
+/// Which way a group with members may change protocol. An empty group always may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MigrationPolicy {
+    Bidirectional,
+    Upgrade,
+    Downgrade,
+    Disabled,
 }
 
 /// Bounds on what clients can make a coordinator keep, each with the error given past it.
@@ -57,6 +108,8 @@ pub struct Limits {
     pub member_metadata_bytes: usize,
     /// The same, over all members of a group: GROUP_MAX_SIZE_REACHED.
     pub group_metadata_bytes: usize,
+    /// Different regexes in one group: GROUP_MAX_SIZE_REACHED.
+    pub group_regexes: usize,
 }
 
 impl Default for Limits {
@@ -68,6 +121,7 @@ impl Default for Limits {
             member_protocols: 100,
             member_metadata_bytes: 4 << 20,
             group_metadata_bytes: 128 << 20,
+            group_regexes: 256,
         }
     }
 }
@@ -79,6 +133,4 @@ pub struct GroupConfig {
     pub session_timeout_ms: Option<i32>,
     /// `consumer.heartbeat.interval.ms`
     pub heartbeat_interval_ms: Option<i32>,
-    /// `consumer.assignment.interval.ms`
-    pub assignment_interval_ms: Option<i32>,
 }

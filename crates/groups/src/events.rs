@@ -50,6 +50,10 @@ pub enum Cause {
     GroupTooLarge,
     /// The coordinator loaded a group in the middle of a rebalance.
     Reloaded,
+    /// The group changed to KIP-848.
+    Upgraded,
+    /// The group changed back to the classic protocol.
+    Downgraded,
 }
 
 impl Cause {
@@ -67,6 +71,8 @@ impl Cause {
             Self::ConnectionClosed => "connection-closed",
             Self::GroupTooLarge => "group-too-large",
             Self::Reloaded => "reloaded",
+            Self::Upgraded => "upgraded",
+            Self::Downgraded => "downgraded",
         }
     }
 }

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use crate::classic::ClassicGroup;
+use crate::consumer::ConsumerGroup;
 use crate::offsets::Offsets;
 use crate::turn::{NEVER, Turn};
 use crate::{EventKind, Identity};
@@ -21,13 +22,14 @@ pub(crate) struct Group<W> {
 
 pub(crate) enum Membership<W> {
     /// Also that of a group which only ever had offsets.
-    Classic(ClassicGroup<W>),
+    Classic(Box<ClassicGroup<W>>),
+    Consumer(Box<ConsumerGroup>),
 }
 
 impl<W> Default for Group<W> {
     fn default() -> Self {
         Self {
-            membership: Membership::Classic(ClassicGroup::default()),
+            membership: Membership::Classic(Box::default()),
             offsets: Offsets::default(),
             last_write: 0,
             membership_write: 0,
@@ -68,6 +70,7 @@ impl<W> Group<W> {
     pub fn member_count(&self) -> usize {
         match &self.membership {
             Membership::Classic(group) => group.members.len(),
+            Membership::Consumer(group) => group.members.len(),
         }
     }
 
@@ -75,6 +78,7 @@ impl<W> Group<W> {
     pub fn is_deserted(&self) -> bool {
         match &self.membership {
             Membership::Classic(group) => group.members.is_empty() && group.pending.is_empty(),
+            Membership::Consumer(group) => group.members.is_empty(),
         }
     }
 
@@ -88,6 +92,7 @@ impl<W> Group<W> {
     pub fn subscribed(&self) -> Subscribed<'_> {
         match &self.membership {
             Membership::Classic(group) => group.subscribed(),
+            Membership::Consumer(group) => Subscribed::Topics(group.subscriptions.topic_names().collect()),
         }
     }
 
@@ -96,7 +101,9 @@ impl<W> Group<W> {
         let closed = Closed(due.map(|(connection, _)| connection).collect());
         match &mut self.membership {
             Membership::Classic(group) => group.wake(turn, &closed),
+            Membership::Consumer(group) => group.wake(turn, &closed),
         }
+        self.downgrade_if_all_classic(turn);
         // Waking looks at every member. A large group does it less often, or losing them one by one would be quadratic.
         let rest_ms = self.member_count() as u64 / 256;
         turn.effects.wake_ms = turn.effects.wake_ms.max(turn.now.monotonic_ms + rest_ms);
@@ -112,14 +119,18 @@ impl<W> Group<W> {
 
     pub fn topics_changed(&mut self, turn: &mut Turn<W>, names: &HashSet<&str>) {
         self.offsets.drop_deleted_topics(turn, |topic| names.contains(topic));
+        if let Membership::Consumer(group) = &mut self.membership {
+            group.topics_changed(turn, names);
+        }
     }
 
     /// Erases the records of a group without members, and leaves it as if it only ever had offsets.
     pub fn erase_membership(&mut self, turn: &mut Turn<W>) {
         match &self.membership {
             Membership::Classic(group) => group.erase(turn),
+            Membership::Consumer(group) => group.erase(turn),
         }
-        self.membership = Membership::Classic(ClassicGroup::default());
+        self.membership = Membership::Classic(Box::default());
     }
 
     pub fn delete(&mut self, turn: &mut Turn<W>) {

@@ -1,14 +1,13 @@
 //! Rebuilding a coordinator from its partition.
 
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use crate::group::{Group, Membership};
 use crate::records::{self, BadRecord, Key};
 use crate::turn::keep;
-use crate::{Config, Coordinator, Map, Record, Step, offsets::Offsets};
+use crate::{Config, Coordinator, Map, Metadata, Record, Step, offsets::Offsets};
 
 /// Takes a partition's records in log order and ends as its [`Coordinator`].
 ///
@@ -27,7 +26,7 @@ pub struct Loader<W> {
 struct Stored {
     offsets: Offsets,
     /// The last value of each other key. They are decoded at the end, since most are superseded before then.
-    membership: HashMap<Vec<u8>, Vec<u8>>,
+    membership: BTreeMap<Vec<u8>, Vec<u8>>,
 }
 
 impl<W> Loader<W> {
@@ -61,20 +60,33 @@ impl<W> Loader<W> {
         for (id, Stored { mut offsets, membership }) in self.groups {
             if !offsets.is_empty() || !membership.is_empty() {
                 offsets.shrink_to_fit();
-                groups.insert(id, Group { offsets, membership: read_membership(&membership)?, ..Group::default() });
+                groups.insert(
+                    id,
+                    Group { offsets, membership: read_membership(step.metadata, &membership)?, ..Group::default() },
+                );
             }
         }
         let mut coordinator = Coordinator::new(self.config, self.seed, groups);
         for index in 0..coordinator.groups.len() {
             coordinator.run(step, index, |group, turn| match &mut group.membership {
                 Membership::Classic(group) => group.resume(turn),
+                Membership::Consumer(group) => group.resume(turn),
             });
         }
         Ok(coordinator)
     }
 }
 
-fn read_membership<W>(stored: &HashMap<Vec<u8>, Vec<u8>>) -> Result<Membership<W>, BadRecord> {
-    let classic = stored.values().next().map(|value| records::classic::read(value)).transpose()?;
-    Ok(Membership::Classic(classic.unwrap_or_default()))
+/// A change of protocol erases the old kind's records in the write that adds the new, so only one kind is left.
+fn read_membership<W>(
+    metadata: &dyn Metadata,
+    stored: &BTreeMap<Vec<u8>, Vec<u8>>,
+) -> Result<Membership<W>, BadRecord> {
+    // Keys sort by their kind, and were all read once already.
+    let records = stored.iter().filter_map(|(key, value)| Some((Key::read(key).ok()??.1, &value[..])));
+    Ok(match records.clone().next() {
+        None => Membership::Classic(Box::default()),
+        Some((Key::ClassicGroup, value)) => Membership::Classic(Box::new(records::classic::read(value)?)),
+        Some(_) => Membership::Consumer(Box::new(records::consumer::read(metadata, records)?)),
+    })
 }

@@ -4,7 +4,7 @@ use kafka_protocol::messages::{HeartbeatResponse, JoinGroupResponse, SyncGroupRe
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
-use crate::{Event, GroupConfig, Records};
+use crate::{AssignmentJob, Event, GroupConfig, Records};
 
 /// The surroundings of one step.
 pub struct Step<'a, W> {
@@ -92,10 +92,11 @@ pub struct Output<W> {
     pub write: u64,
     pub released: Vec<(W, Reply<Answer>)>,
     pub events: Vec<Event>,
+    pub jobs: Vec<AssignmentJob>,
 }
 
 impl<W> Default for Output<W> {
     fn default() -> Self {
-        Self { records: Records::default(), write: 0, released: Vec::new(), events: Vec::new() }
+        Self { records: Records::default(), write: 0, released: Vec::new(), events: Vec::new(), jobs: Vec::new() }
     }
 }

@@ -49,10 +49,10 @@ impl<W> Turn<'_, W> {
         due
     }
 
-    /// The buffer for records that heartbeats must wait for.
-    pub fn membership_records(&mut self) -> &mut Records {
+    /// Writes records of the group's membership, for which heartbeats wait. `write` is given the group's id.
+    pub fn record(&mut self, write: impl FnOnce(&mut Records, &str)) {
         self.effects.wrote_membership = true;
-        &mut self.output.records
+        write(&mut self.output.records, self.group_id);
     }
 
     /// The write to wait for is filled in when the turn ends, and so covers records that are yet to come.

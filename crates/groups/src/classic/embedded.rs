@@ -1,21 +1,29 @@
 //! The consumer protocol: what consumers put inside a classic group's metadata and assignments.
 //!
-//! These bytes come from clients and need not be well formed. They are read in place, with no allocation beyond
-//! their own size. Later versions only append fields.
+//! These bytes come from clients and need not be well formed. They are read in place, and no count in them is
+//! trusted. Later versions only append fields.
+
+use bytes::Bytes;
+use kafka_protocol::protocol::StrBytes;
 
 use crate::records::BadRecord;
-use crate::records::codec::Reader;
+use crate::records::codec::{Reader, Writer};
 
 pub(crate) const PROTOCOL_TYPE: &str = "consumer";
+const NEWEST_VERSION: i16 = 3;
 
 pub(crate) type Partitions<'a> = Vec<(&'a str, Vec<i32>)>;
 
 pub(crate) struct Subscription<'a> {
+    /// Sorted and distinct.
+    pub topics: Vec<&'a str>,
     pub owned: Partitions<'a>,
+    pub rack_id: Option<&'a str>,
 }
 
 pub(crate) struct Assignment<'a> {
     pub partitions: Partitions<'a>,
+    pub has_user_data: bool,
 }
 
 fn open(bytes: &[u8]) -> Option<(i16, Reader<'_>)> {
@@ -27,9 +35,8 @@ fn partitions<'a>(reader: &mut Reader<'a>) -> Result<Partitions<'a>, BadRecord> 
     reader.array(|reader| Ok((reader.string()?, reader.array(Reader::i32)?)))
 }
 
-/// The subscribed topics, sorted. Only the fields of version 0 need be sound.
-pub(crate) fn topics(metadata: &[u8]) -> Option<Vec<&str>> {
-    let (_, mut reader) = open(metadata)?;
+/// Reads the fields of version 0, and returns the topics, sorted.
+fn read_topics<'a>(reader: &mut Reader<'a>) -> Option<Vec<&'a str>> {
     let mut topics = reader.array(Reader::string).ok()?;
     reader.bytes().ok()?;
     topics.sort_unstable();
@@ -37,20 +44,37 @@ pub(crate) fn topics(metadata: &[u8]) -> Option<Vec<&str>> {
     Some(topics)
 }
 
+/// The subscribed topics, sorted. Only the fields of version 0 need be sound.
+pub(crate) fn topics(metadata: &[u8]) -> Option<Vec<&str>> {
+    read_topics(&mut open(metadata)?.1)
+}
+
 pub(crate) fn subscription(metadata: &[u8]) -> Option<Subscription<'_>> {
     let (version, mut reader) = open(metadata)?;
-    reader.array(|reader| reader.string().map(drop)).ok()?;
-    reader.bytes().ok()?;
+    let topics = read_topics(&mut reader)?;
     let owned = if version >= 1 { partitions(&mut reader).ok()? } else { Vec::new() };
-    Some(Subscription { owned })
+    let rack_id = if version >= 3 { reader.i32().and_then(|_generation| reader.nullable_string()).ok()? } else { None };
+    Some(Subscription { topics, owned, rack_id })
 }
 
 pub(crate) fn assignment(bytes: &[u8]) -> Option<Assignment<'_>> {
     if bytes.is_empty() {
-        return Some(Assignment { partitions: Vec::new() });
+        return Some(Assignment { partitions: Vec::new(), has_user_data: false });
     }
     let (_, mut reader) = open(bytes)?;
-    Some(Assignment { partitions: partitions(&mut reader).ok()? })
+    Some(Assignment { partitions: partitions(&mut reader).ok()?, has_user_data: !reader.bytes().ok()?.is_empty() })
+}
+
+/// An assignment at the version of the member's subscription, as far as that is known here.
+pub(crate) fn write_assignment(subscription: &[u8], topics: &[(StrBytes, impl Iterator<Item = i32> + Clone)]) -> Bytes {
+    let mut bytes = Vec::new();
+    let mut out = Writer::new(&mut bytes, false);
+    out.i16(open(subscription).map_or(0, |(version, _)| version.min(NEWEST_VERSION)));
+    out.array(topics.iter(), |out, (name, partitions)| {
+        out.string(name).array(partitions.clone(), |out, partition| _ = out.i32(partition));
+    });
+    out.i32(-1);
+    bytes.into()
 }
 
 pub(crate) fn each<'a>(partitions: &Partitions<'a>) -> impl Iterator<Item = (&'a str, i32)> {

@@ -121,9 +121,7 @@ impl<W> ClassicGroup<W> {
     /// A cooperative leader moves a partition in two rounds: in the first, its owner loses it and nobody gets it.
     pub(super) fn foresee_second_round(&mut self, turn: &mut Turn<W>) {
         self.second_round_ms = 0;
-        if !self.has_consumers() || !self.members.values().any(|member| member.holds.tolerated || member.owes_sync) {
-            return;
-        }
+
         let revokers = self.revokers().unwrap_or_default();
         if !revokers.is_empty() {
             let shortest_ms =
@@ -134,7 +132,10 @@ impl<W> ClassicGroup<W> {
     }
 
     /// The members that own a partition which the assignment gives to nobody.
-    fn revokers(&self) -> Option<Vec<usize>> {
+    pub(super) fn revokers(&self) -> Option<Vec<usize>> {
+        if !self.has_consumers() {
+            return None;
+        }
         let metadata = self.members.values().map(|member| member.protocols.metadata(self.protocol.as_deref()));
         let subscriptions: Vec<_> = metadata.map(|bytes| embedded::subscription(bytes)).collect::<Option<_>>()?;
         if subscriptions.iter().all(|subscription| subscription.owned.is_empty()) {

@@ -13,6 +13,11 @@ use crate::{Answer, Caller, Cause, Identity};
 /// How much of a client id or instance id goes into a member id.
 const MAX_ID_PREFIX_CHARS: usize = 1024;
 
+pub(crate) fn new_member_id<W>(turn: &mut Turn<W>, caller: &Caller, instance_id: Option<&str>) -> StrBytes {
+    let prefix: String = instance_id.unwrap_or(caller.client_id).chars().take(MAX_ID_PREFIX_CHARS).collect();
+    keep(&format!("{prefix}-{}", turn.random_uuid()))
+}
+
 enum Admission {
     /// The member at this index waits for the join phase to end.
     Wait(usize, Cause),
@@ -64,8 +69,7 @@ impl<W> ClassicGroup<W> {
         }
 
         let member_id = if is_new {
-            let prefix: String = instance_id.unwrap_or(caller.client_id).chars().take(MAX_ID_PREFIX_CHARS).collect();
-            keep(&format!("{prefix}-{}", turn.random_uuid()))
+            new_member_id(turn, caller, instance_id)
         } else if instance_id.is_none()
             && let Some((member_id, _)) = self.pending.swap_remove_entry(&request.member_id)
         {
@@ -149,6 +153,9 @@ impl<W> ClassicGroup<W> {
         mut member: Member<W>,
     ) -> Admission {
         let (old_leader, leads) = (self.leader.clone(), self.is_leader(index));
+        // Its former self would have started a cooperative second round. The new process does not know to.
+        let owed_round =
+            self.phase == Phase::Stable && self.revokers().is_some_and(|revokers| revokers.contains(&index));
         let old = self.take(turn, index, ResponseError::FencedInstanceId);
         let protocol = self.protocol.as_deref();
         let same_topics = !self.has_consumers()
@@ -163,7 +170,7 @@ impl<W> ClassicGroup<W> {
         let last = self.insert(member);
         self.members.swap_indices(index, last);
 
-        if self.phase != Phase::Stable {
+        if self.phase != Phase::Stable || owed_round {
             return Admission::Wait(index, Cause::StaticMemberReplaced);
         }
         if !same_topics || self.elect_protocol() != self.protocol {
@@ -178,7 +185,7 @@ impl<W> ClassicGroup<W> {
         })
     }
 
-    pub(super) fn elect_protocol(&self) -> Option<StrBytes> {
+    pub fn elect_protocol(&self) -> Option<StrBytes> {
         self.support.elect(self.members.values().map(|member| &member.protocols))
     }
 

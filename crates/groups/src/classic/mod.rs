@@ -11,9 +11,11 @@ mod sync;
 
 use bytes::Bytes;
 use holds::Holds;
+pub(crate) use join::new_member_id;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use kafka_protocol::protocol::StrBytes;
+pub(crate) use leave::identify_leaver;
 pub(crate) use protocols::{Protocols, Support};
 
 use crate::group::Subscribed;
@@ -48,7 +50,7 @@ pub(crate) struct ClassicGroup<W> {
     /// The log has a record of this group.
     pub recorded: bool,
     /// Member ids by instance id.
-    instances: Map<StrBytes>,
+    pub instances: Map<StrBytes>,
     support: Support,
     /// How many members have a JoinGroup waiting.
     joined: usize,
@@ -236,15 +238,13 @@ impl<W> ClassicGroup<W> {
     }
 
     pub fn record(&mut self, turn: &mut Turn<W>) {
-        let group_id = turn.group_id;
-        turn.membership_records().classic_group(group_id, self);
+        turn.record(|records, group_id| records.classic_group(group_id, self));
         (self.recorded, self.unrecorded_instance) = (true, false);
     }
 
     pub fn erase(&self, turn: &mut Turn<W>) {
-        let group_id = turn.group_id;
         if self.recorded {
-            turn.membership_records().tombstone(group_id, Key::ClassicGroup);
+            turn.record(|records, group_id| records.tombstone(group_id, Key::ClassicGroup));
         }
     }
 

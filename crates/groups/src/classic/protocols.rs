@@ -26,6 +26,10 @@ impl Protocols {
         Self::new(request.protocols.iter().map(|protocol| (protocol.name.as_str(), &protocol.metadata[..])))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &(StrBytes, Bytes)> + Clone {
+        self.0.iter()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &StrBytes> {
         self.0.iter().map(|(name, _)| name)
     }

@@ -23,18 +23,44 @@ impl<W> Coordinator<W> {
         });
         match index {
             Err(error) => self.turn_away(step, waiter, Answer::Join(request.refuse(caller.version, error))),
-            Ok(index) => self.run(step, index, |group, turn| match &mut group.membership {
-                Membership::Classic(group) => group.join(turn, caller, request, waiter),
+            Ok(index) => self.run(step, index, |group, turn| {
+                if request.member_id.is_empty()
+                    && group.member_count() == 0
+                    && matches!(group.membership, Membership::Consumer(_))
+                {
+                    group.erase_membership(turn);
+                }
+                match &mut group.membership {
+                    Membership::Classic(group) => group.join(turn, caller, request, waiter),
+                    Membership::Consumer(group) => {
+                        let response = match group.members.is_empty() {
+                            true => request.refuse(caller.version, ResponseError::UnknownMemberId),
+                            false => group.classic_join(turn, caller, request),
+                        };
+                        turn.release(waiter, Answer::Join(response));
+                    }
+                }
+                group.downgrade_if_all_classic(turn);
             }),
         }
     }
 
     /// The answer goes to `waiter`, in this step or a later one.
     pub fn sync_group(&mut self, step: &mut Step<W>, caller: &Caller, request: &SyncGroupRequest, waiter: W) {
-        match self.group_of_member(&request.group_id) {
+        let names_protocol = caller.version < 5 || (request.protocol_type.is_some() && request.protocol_name.is_some());
+        let index = if names_protocol {
+            self.group_of_member(&request.group_id)
+        } else {
+            Err(ResponseError::InconsistentGroupProtocol)
+        };
+        match index {
             Err(error) => self.turn_away(step, waiter, Answer::Sync(sync_error(error))),
             Ok(index) => self.run(step, index, |group, turn| match &mut group.membership {
                 Membership::Classic(group) => group.sync(turn, caller, request, waiter),
+                Membership::Consumer(group) => {
+                    let response = group.classic_sync(turn, caller, request).unwrap_or_else(sync_error);
+                    turn.release(waiter, Answer::Sync(response));
+                }
             }),
         }
     }
@@ -64,6 +90,7 @@ impl<W> Coordinator<W> {
         if let Some(index) = self.find(group_id) {
             self.run(step, index, |group, turn| match &mut group.membership {
                 Membership::Classic(group) => group.end_hold(turn, member_id),
+                Membership::Consumer(_) => {}
             });
         }
     }
@@ -81,8 +108,13 @@ impl<W> Coordinator<W> {
         let leavers = if caller.version < 3 { &only[..] } else { &request.members };
         let outcomes = match self.find(&request.group_id) {
             None => self.absent(vec![Err(ResponseError::UnknownMemberId); leavers.len()]),
-            Some(index) => self.visit(step, index, Wait::Membership, |group, turn| match &mut group.membership {
-                Membership::Classic(group) => group.leave(turn, leavers),
+            Some(index) => self.visit(step, index, Wait::Membership, |group, turn| {
+                let outcomes = match &mut group.membership {
+                    Membership::Classic(group) => group.leave(turn, leavers),
+                    Membership::Consumer(group) => group.classic_leave(turn, leavers),
+                };
+                group.downgrade_if_all_classic(turn);
+                outcomes
             }),
         };
         outcomes.map(|outcomes| {
@@ -111,6 +143,7 @@ impl<W> Coordinator<W> {
             Err(error) => self.absent(Err(error)),
             Ok(index) => self.visit(step, index, Wait::Membership, |group, turn| match &mut group.membership {
                 Membership::Classic(group) => group.heartbeat(turn, caller, request, waiter),
+                Membership::Consumer(group) => group.classic_heartbeat(turn, caller, request),
             }),
         }
     }

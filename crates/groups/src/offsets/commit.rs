@@ -8,6 +8,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::{Offset, Offsets};
 use crate::config::MAX_STRING_BYTES;
+use crate::consumer::TopicPartition;
 use crate::coordinator::Wait;
 use crate::group::Membership;
 use crate::refusals::code;
@@ -42,6 +43,14 @@ impl<'a> Resolved<'a> {
         Some(self.topic?)
             .filter(|topic| topic.has(partition.partition_index))
             .ok_or(ResponseError::UnknownTopicOrPartition)
+    }
+
+    /// Those that exist.
+    fn partitions(&self) -> impl Iterator<Item = TopicPartition> {
+        self.request
+            .partitions
+            .iter()
+            .filter_map(|p| Some(TopicPartition { topic: self.check(p).ok()?.id, partition: p.partition_index }))
     }
 
     /// Asks `outcome` about each partition that exists.
@@ -85,6 +94,9 @@ impl<W> Coordinator<W> {
             Ok(index) => self.visit(step, index, Wait::Everything, |group, turn| {
                 let admitted = match &mut group.membership {
                     Membership::Classic(group) => group.admit_commit(turn, caller, &committer),
+                    Membership::Consumer(group) => {
+                        group.admit_commit(caller, &committer, topics.iter().flat_map(Resolved::partitions))
+                    }
                 };
                 if let Err(error) = admitted {
                     return refuse(error);

@@ -52,6 +52,9 @@ impl<W> Group<W> {
                 Phase::Stable if group.has_consumers() => Some(i64::MIN),
                 _ => None,
             },
+            // Kafka counts from the commit here, and so can lose a quiet topic's offsets while its consumers restart.
+            Membership::Consumer(group) if group.members.is_empty() => Some(group.assignment_wall_ms),
+            Membership::Consumer(_) => Some(i64::MIN),
         }
     }
 

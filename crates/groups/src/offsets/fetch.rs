@@ -9,6 +9,7 @@ use kafka_protocol::messages::offset_fetch_response::{
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
 
 use super::{Offset, Offsets};
+use crate::group::Membership;
 use crate::{Coordinator, Metadata, Reply};
 
 /// Splits a request of any version into its groups, for [`Coordinator::fetch_offsets`].
@@ -65,6 +66,11 @@ impl<W> Coordinator<W> {
         request: &OffsetFetchRequestGroup,
     ) -> Reply<OffsetFetchResponseGroup> {
         self.read(&request.group_id, |group| {
+            if let Some(Membership::Consumer(group)) = group.map(|group| &group.membership)
+                && let Err(error) = group.admit_fetch(request.member_id.as_deref(), request.member_epoch)
+            {
+                return refuse_fetch(request, version, error);
+            }
             let offsets = group.map(|group| &group.offsets);
             let topics = match &request.topics {
                 Some(topics) => topics.iter().map(|topic| fetch_topic(offsets, metadata, version, topic)).collect(),

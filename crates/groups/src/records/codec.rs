@@ -71,9 +71,21 @@ impl<'a> Writer<'a> {
         self
     }
 
-    /// Ends a flexible structure whose one tagged field, number 0, holds these bytes.
-    pub fn tag_zero(&mut self, field: &[u8]) -> &mut Self {
-        self.varint(1).varint(0).varint(field.len()).raw(field)
+    /// Ends a flexible structure.
+    pub fn no_tags(&mut self) -> &mut Self {
+        self.varint(0)
+    }
+
+    /// Ends a flexible structure with one tagged field, number 0.
+    pub fn tag_zero(&mut self, field: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        let size_at = self.raw(&[1, 0, 0]).out.len() - 1;
+        let size = field(self).out.len() - size_at - 1;
+        if size < 0x80 {
+            self.out[size_at] = size as u8;
+            return self;
+        }
+        let field = self.out.split_off(size_at);
+        self.varint(size).raw(&field[1..])
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod classic;
 pub(crate) mod codec;
+pub(crate) mod consumer;
 pub(crate) mod offsets;
 
 use codec::{Reader, Writer};
@@ -95,8 +96,18 @@ impl Version {
 /// What a key holds besides its group's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Key<'a> {
-    Offset { topic: &'a str, partition: i32 },
+    Offset {
+        topic: &'a str,
+        partition: i32,
+    },
     ClassicGroup,
+    GroupEpoch,
+    /// This and the other keys of one member hold its id.
+    Profile(&'a str),
+    AssignmentEpoch,
+    Target(&'a str),
+    Progress(&'a str),
+    Regex(&'a str),
 }
 
 impl<'a> Key<'a> {
@@ -104,6 +115,12 @@ impl<'a> Key<'a> {
         match self {
             Self::Offset { topic, partition } => out.i16(1).string(group_id).string(topic).i32(partition),
             Self::ClassicGroup => out.i16(2).string(group_id),
+            Self::GroupEpoch => out.i16(3).string(group_id),
+            Self::Profile(member_id) => out.i16(5).string(group_id).string(member_id),
+            Self::AssignmentEpoch => out.i16(6).string(group_id),
+            Self::Target(member_id) => out.i16(7).string(group_id).string(member_id),
+            Self::Progress(member_id) => out.i16(8).string(group_id).string(member_id),
+            Self::Regex(regex) => out.i16(16).string(group_id).string(regex),
         };
     }
 
@@ -113,6 +130,12 @@ impl<'a> Key<'a> {
         Ok(Some(match key.i16()? {
             0 | 1 => (key.string()?, Self::Offset { topic: key.string()?, partition: key.i32()? }),
             2 => (key.string()?, Self::ClassicGroup),
+            3 => (key.string()?, Self::GroupEpoch),
+            5 => (key.string()?, Self::Profile(key.string()?)),
+            6 => (key.string()?, Self::AssignmentEpoch),
+            7 => (key.string()?, Self::Target(key.string()?)),
+            8 => (key.string()?, Self::Progress(key.string()?)),
+            16 => (key.string()?, Self::Regex(key.string()?)),
             _ => return Ok(None),
         }))
     }

@@ -15,7 +15,7 @@ impl Records {
             }),
             None => self.put(group_id, key, Version::classic(4), |out| {
                 out.i64(offset.offset).i32(offset.leader_epoch).string(offset.metadata());
-                out.i64(offset.commit_wall_ms).tag_zero(topic_id.as_bytes());
+                out.i64(offset.commit_wall_ms).tag_zero(|out| out.raw(topic_id.as_bytes()));
             }),
         }
     }

@@ -1,0 +1,266 @@
+//! KIP-848 consumer groups: the coordinator computes a target assignment, and moves each member towards it, one
+//! heartbeat at a time.
+//!
+//! Three epochs tell how far that has come. The group's rises with every change of members, subscriptions or topics.
+//! The assignment's is the group epoch for which the target was computed. A member's is that of the last target for
+//! which it has given up all it should.
+
+mod classic_members;
+mod describe;
+mod heartbeat;
+mod members;
+mod migration;
+mod pace;
+mod patterns;
+mod reconcile;
+mod subscriptions;
+mod target;
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+pub use pace::Load;
+pub(crate) use reconcile::{Owned, Progress, Stage};
+pub(crate) use subscriptions::Subscription;
+use subscriptions::Subscriptions;
+pub use target::{AssignmentJob, FinishedAssignment};
+use uuid::Uuid;
+
+use crate::classic::{Protocols, Support};
+use crate::group::Closed;
+use crate::offsets::Committer;
+use crate::records::Key;
+use crate::turn::{NEVER, Trigger, Turn};
+use crate::{Caller, Cause, Identity, Map};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct TopicPartition {
+    pub topic: Uuid,
+    pub partition: i32,
+}
+
+impl From<Owned> for TopicPartition {
+    fn from(owned: Owned) -> Self {
+        owned.partition
+    }
+}
+
+/// Cuts a sorted list into its topics.
+pub(crate) fn by_topic<P: Copy + Into<TopicPartition>>(sorted: &[P]) -> impl Iterator<Item = (Uuid, &[P])> + Clone {
+    let topic = |entry: &P| (*entry).into().topic;
+    sorted.chunk_by(move |one, other| topic(one) == topic(other)).map(move |run| (topic(&run[0]), run))
+}
+
+pub(crate) fn indices<P: Copy + Into<TopicPartition>>(run: &[P]) -> impl Iterator<Item = i32> + Clone {
+    run.iter().map(|entry| (*entry).into().partition)
+}
+
+#[derive(Default)]
+pub(crate) struct ConsumerGroup {
+    pub epoch: i32,
+    pub assignment_epoch: i32,
+    /// When the target was computed. For an empty group, that is when it emptied.
+    pub assignment_wall_ms: i64,
+    /// The subscribed topics' hash as of this epoch.
+    pub topics_hash: i64,
+    pub members: Map<Member>,
+    pub subscriptions: Subscriptions,
+    /// Member ids by instance id.
+    instances: Map<StrBytes>,
+    /// Every partition that a member holds or is still giving up.
+    held: HashSet<TopicPartition>,
+    /// How many members have all of their target and nothing else.
+    reconciled: usize,
+    /// How many members ask for each assignor.
+    assignor_votes: Map<usize>,
+    /// The offers of those members that speak the classic protocol.
+    classic: Support,
+    jobs: target::Jobs,
+    share: pace::Share,
+}
+
+pub(crate) struct Member {
+    pub identity: Identity,
+    pub profile: Profile,
+    pub progress: Progress,
+    /// Sorted.
+    pub target: Arc<[TopicPartition]>,
+    session_deadline_ms: u64,
+    /// When it must have given up its partitions; for a classic member, joined or synced.
+    rebalance_deadline_ms: u64,
+    /// Where it was last heard.
+    connection: u64,
+}
+
+/// What a member has said about itself.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Profile {
+    pub rack_id: Option<StrBytes>,
+    pub subscription: Arc<Subscription>,
+    pub rebalance_timeout_ms: i32,
+    pub assignor: Option<StrBytes>,
+    pub classic: Option<ClassicProfile>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct ClassicProfile {
+    pub session_timeout_ms: i32,
+    pub protocols: Protocols,
+}
+
+impl Member {
+    pub fn new(identity: Identity, profile: Profile) -> Self {
+        Self {
+            identity,
+            profile,
+            progress: Progress::default(),
+            target: Arc::default(),
+            session_deadline_ms: NEVER,
+            rebalance_deadline_ms: NEVER,
+            connection: 0,
+        }
+    }
+
+    /// `session_ms` is the group's; a classic member has its own.
+    fn renew_session<W>(&mut self, turn: &mut Turn<W>, session_ms: i32) {
+        let own_ms = self.profile.classic.as_ref().map(|classic| classic.session_timeout_ms);
+        self.session_deadline_ms = turn.deadline(own_ms.unwrap_or(session_ms));
+    }
+
+    /// The error for an epoch other than its own.
+    fn stale(&self) -> ResponseError {
+        match self.profile.classic {
+            Some(_) => ResponseError::IllegalGeneration,
+            None => ResponseError::StaleMemberEpoch,
+        }
+    }
+}
+
+fn session_timeout_ms<W>(turn: &Turn<W>) -> i32 {
+    turn.metadata.group_config(turn.group_id).session_timeout_ms.unwrap_or(turn.config.consumer.session_timeout_ms)
+}
+
+impl ConsumerGroup {
+    /// Epoch 1 with an empty target, so that a member has an epoch to be given while the first target is computed.
+    fn create<W>(turn: &mut Turn<W>) -> Self {
+        let group = Self { epoch: 1, assignment_epoch: 1, assignment_wall_ms: turn.now.wall_ms, ..Self::default() };
+        group.record_epochs(turn);
+        group
+    }
+
+    pub fn state_name(&self) -> &'static str {
+        if self.members.is_empty() {
+            "Empty"
+        } else if self.epoch > self.assignment_epoch {
+            "Assigning"
+        } else if self.reconciled < self.members.len() {
+            "Reconciling"
+        } else {
+            "Stable"
+        }
+    }
+
+    /// Starts the sessions of a group that was just put together.
+    pub fn resume<W>(&mut self, turn: &mut Turn<W>) {
+        let session_ms = session_timeout_ms(turn);
+        for member in self.members.values_mut() {
+            member.renew_session(turn, session_ms);
+            if member.progress.stage == Stage::Revoking {
+                member.rebalance_deadline_ms = turn.deadline(member.profile.rebalance_timeout_ms);
+            }
+        }
+        self.follow_topics(turn);
+        self.report_load(turn);
+    }
+
+    pub fn wake<W>(&mut self, turn: &mut Turn<W>, closed: &Closed) {
+        let mut first = None;
+        for index in (0..self.members.len()).rev() {
+            let member = &self.members[index];
+            let cause = if closed.evicts(&member.identity, member.connection) {
+                Cause::ConnectionClosed
+            } else if turn.is_due(member.session_deadline_ms) {
+                Cause::SessionTimeout
+            } else if turn.is_due(member.rebalance_deadline_ms) {
+                Cause::RebalanceTimeout
+            } else {
+                continue;
+            };
+            first.get_or_insert(self.evict(turn, index, cause));
+        }
+        if let Some(trigger) = first {
+            self.raise_epoch(turn, trigger);
+        }
+    }
+
+    pub fn topics_changed<W>(&mut self, turn: &mut Turn<W>, names: &HashSet<&str>) {
+        self.subscriptions.refresh(turn.metadata, names);
+        self.follow_topics(turn);
+    }
+
+    fn follow_topics<W>(&mut self, turn: &mut Turn<W>) {
+        if self.subscriptions.hash != self.topics_hash {
+            self.subscriptions.patterns.keys().for_each(|regex| self.subscriptions.record_pattern(turn, regex));
+            self.raise_epoch(turn, Trigger::of(Cause::PartitionsChanged, None));
+        }
+    }
+
+    /// Makes the target out of date. The next heartbeat has a new one computed.
+    fn raise_epoch<W>(&mut self, turn: &mut Turn<W>, trigger: Trigger) {
+        self.epoch += 1;
+        self.topics_hash = self.subscriptions.hash;
+        turn.record(|records, group_id| records.group_epoch(group_id, self));
+        turn.note_rebalance(trigger);
+        if self.members.is_empty() {
+            self.adopt_target(turn, self.epoch);
+        }
+        self.report_load(turn);
+    }
+
+    fn record_epochs<W>(&self, turn: &mut Turn<W>) {
+        turn.record(|records, group_id| {
+            records.group_epoch(group_id, self);
+            records.assignment_epoch(group_id, self);
+        });
+    }
+
+    pub fn erase<W>(&self, turn: &mut Turn<W>) {
+        turn.record(|records, group_id| {
+            self.members.keys().for_each(|member_id| records.erase_member(group_id, member_id));
+            self.subscriptions.patterns.keys().for_each(|regex| records.tombstone(group_id, Key::Regex(regex)));
+            records.tombstone(group_id, Key::AssignmentEpoch);
+            records.tombstone(group_id, Key::GroupEpoch);
+        });
+    }
+
+    /// An older epoch may still commit a partition that the member has held ever since.
+    pub fn admit_commit(
+        &self,
+        caller: &Caller,
+        committer: &Committer,
+        mut partitions: impl Iterator<Item = TopicPartition>,
+    ) -> Result<(), ResponseError> {
+        let epoch = committer.generation;
+        if epoch < 0 && self.members.is_empty() {
+            return Ok(());
+        }
+        let member = self.members.get(committer.member_id.as_bytes()).ok_or(ResponseError::UnknownMemberId)?;
+        if member.profile.classic.is_none() && caller.version < 9 {
+            return Err(ResponseError::UnsupportedVersion);
+        }
+        let progress = &member.progress;
+        let held_since = |partition| progress.held_since(partition).is_some_and(|since| since <= epoch);
+        let admitted = epoch == progress.epoch || (epoch < progress.epoch && partitions.all(held_since));
+        if admitted { Ok(()) } else { Err(member.stale()) }
+    }
+
+    pub fn admit_fetch(&self, member_id: Option<&str>, epoch: i32) -> Result<(), ResponseError> {
+        if member_id.is_none() && epoch < 0 {
+            return Ok(());
+        }
+        let member = self.members.get(member_id.unwrap_or("").as_bytes()).ok_or(ResponseError::UnknownMemberId)?;
+        if epoch == member.progress.epoch { Ok(()) } else { Err(member.stale()) }
+    }
+}

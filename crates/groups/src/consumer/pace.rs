@@ -1,0 +1,67 @@
+//! Choosing the heartbeat interval. A member hears of a change only at its next heartbeat, so the interval is as short
+//! as a fixed budget of heartbeats a second allows.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::ConsumerGroup;
+use crate::turn::Turn;
+
+const MIN_CHANGING_INTERVAL_MS: usize = 20;
+const MIN_CALM_INTERVAL_MS: usize = 50;
+/// Kafka's default.
+const MAX_INTERVAL_MS: usize = 5_000;
+
+/// How many members heartbeat to a broker, over all its coordinators.
+#[derive(Debug, Default)]
+pub struct Load {
+    members: AtomicUsize,
+    /// Those in groups that are not stable. They have a budget of their own.
+    changing: AtomicUsize,
+}
+
+/// One group's part of the [`Load`], given back when the group is dropped.
+#[derive(Default)]
+pub(super) struct Share {
+    load: Option<Arc<Load>>,
+    members: usize,
+    changing: usize,
+}
+
+impl Share {
+    fn set(&mut self, members: usize, changing: usize) {
+        let Some(load) = &self.load else { return };
+        for (total, old, new) in
+            [(&load.members, &mut self.members, members), (&load.changing, &mut self.changing, changing)]
+        {
+            if *old != new {
+                total.fetch_add(new.wrapping_sub(std::mem::replace(old, new)), Relaxed);
+            }
+        }
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set(0, 0);
+    }
+}
+
+impl ConsumerGroup {
+    pub(super) fn report_load<W>(&mut self, turn: &Turn<W>) {
+        let changing = self.epoch > self.assignment_epoch || self.reconciled < self.members.len();
+        self.share.load.get_or_insert_with(|| turn.config.consumer.load.clone());
+        self.share.set(self.members.len(), if changing { self.members.len() } else { 0 });
+    }
+
+    pub(super) fn budgeted_interval_ms<W>(&self, turn: &Turn<W>, session_ms: i32) -> i32 {
+        let config = &turn.config.consumer;
+        let spread_ms = |members: &AtomicUsize| members.load(Relaxed) * 1000 / config.heartbeats_per_second.max(1);
+        let interval_ms = match self.share.changing {
+            0 => spread_ms(&config.load.members).max(MIN_CALM_INTERVAL_MS),
+            _ => spread_ms(&config.load.changing).max(MIN_CHANGING_INTERVAL_MS),
+        };
+        (interval_ms.min(MAX_INTERVAL_MS) as i32).min(session_ms / 3).max(1)
+    }
+}

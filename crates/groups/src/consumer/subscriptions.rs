@@ -1,0 +1,185 @@
+//! What a group's members subscribe to. Equal subscriptions are kept once, and every total is a running one, so a
+//! join costs no more in a large group than in a small one.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use kafka_protocol::protocol::StrBytes;
+
+use super::patterns::Pattern;
+use crate::records::Key;
+use crate::turn::{Turn, keep};
+use crate::{Map, Metadata, Topic};
+
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Subscription {
+    /// Sorted and distinct.
+    pub names: Vec<StrBytes>,
+    /// Empty if there is none.
+    pub regex: StrBytes,
+}
+
+impl Subscription {
+    pub fn size_bytes(&self) -> usize {
+        self.names.iter().map(|name| name.len() + size_of::<StrBytes>()).sum::<usize>() + self.regex.len()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Subscriptions {
+    /// Each with its number of members.
+    pub(super) distinct: IndexMap<Arc<Subscription>, usize, RandomState>,
+    pub(super) patterns: Map<Matches>,
+    /// Every topic that is named or matched.
+    pub(super) topics: Map<Wanted>,
+    /// Changes when one of those topics comes, goes or grows.
+    pub hash: i64,
+    pub(super) size_bytes: usize,
+    /// The partitions of those topics.
+    pub(super) partitions: usize,
+}
+
+pub(super) struct Matches {
+    /// `None` for one in the log that no longer compiles.
+    pattern: Option<Pattern>,
+    /// Sorted.
+    pub names: Arc<Vec<StrBytes>>,
+    /// Distinct subscriptions.
+    users: usize,
+}
+
+pub(super) struct Wanted {
+    /// `None` while it does not exist.
+    pub topic: Option<Topic>,
+    /// Distinct subscriptions and patterns.
+    users: usize,
+}
+
+impl Subscriptions {
+    pub fn topic_names(&self) -> impl Iterator<Item = &str> {
+        self.topics.keys().map(StrBytes::as_str)
+    }
+
+    /// Counts one more member, and points it at the shared copy. Returns whether its regex is new to the group.
+    pub(super) fn add(
+        &mut self,
+        metadata: &dyn Metadata,
+        subscription: &mut Arc<Subscription>,
+        pattern: Option<Pattern>,
+    ) -> bool {
+        if let Some((_, shared, members)) = self.distinct.get_full_mut(&*subscription) {
+            *subscription = shared.clone();
+            *members += 1;
+            return false;
+        }
+        self.distinct.insert(subscription.clone(), 1);
+        self.size_bytes += subscription.size_bytes();
+        subscription.names.iter().for_each(|name| self.want(metadata, name));
+        let regex = &subscription.regex;
+        if let Some(matches) = self.patterns.get_mut(regex) {
+            matches.users += 1;
+            return false;
+        }
+        if regex.is_empty() {
+            return false;
+        }
+        let pattern = pattern.or_else(|| Pattern::compile(regex).ok());
+        let mut names = Vec::new();
+        if let Some(pattern) = &pattern {
+            metadata.for_each_topic_name(&mut |name| names.extend(pattern.matches(name).then(|| keep(name))));
+        }
+        names.sort_unstable();
+        names.iter().for_each(|name| self.want(metadata, name));
+        self.patterns.insert(regex.clone(), Matches { pattern, names: Arc::new(names), users: 1 });
+        true
+    }
+
+    pub(super) fn remove<W>(&mut self, turn: &mut Turn<W>, subscription: &Arc<Subscription>) {
+        self.distinct[subscription] -= 1;
+        if self.distinct[subscription] > 0 {
+            return;
+        }
+        self.distinct.swap_remove(subscription);
+        self.size_bytes -= subscription.size_bytes();
+        subscription.names.iter().for_each(|name| self.unwant(name));
+        let Some(matches) = self.patterns.get_mut(&subscription.regex) else { return };
+        matches.users -= 1;
+        if matches.users == 0 {
+            matches.names.clone().iter().for_each(|name| self.unwant(name));
+            self.patterns.swap_remove(&subscription.regex);
+            turn.record(|records, group_id| records.tombstone(group_id, Key::Regex(&subscription.regex)));
+        }
+    }
+
+    /// Looks these topics up again.
+    pub(super) fn refresh(&mut self, metadata: &dyn Metadata, names: &HashSet<&str>) {
+        let mut names: Vec<_> = names.iter().copied().collect();
+        names.sort_unstable();
+        for name in names {
+            let topic = metadata.topic(name);
+            for index in 0..self.patterns.len() {
+                let matches = &mut self.patterns[index];
+                let belongs = topic.is_some() && matches.pattern.as_ref().is_some_and(|pattern| pattern.matches(name));
+                match (matches.names.binary_search_by(|known| known.as_str().cmp(name)), belongs) {
+                    (Ok(at), false) => {
+                        let name = Arc::make_mut(&mut matches.names).remove(at);
+                        self.unwant(&name);
+                    }
+                    (Err(at), true) => {
+                        let name = keep(name);
+                        Arc::make_mut(&mut matches.names).insert(at, name.clone());
+                        self.want(metadata, &name);
+                    }
+                    _ => {}
+                }
+            }
+            if let Some(wanted) = self.topics.get_mut(name.as_bytes()) {
+                let old = std::mem::replace(&mut wanted.topic, topic);
+                self.replace_in_totals(old, topic);
+            }
+        }
+    }
+
+    pub(super) fn record_pattern<W>(&self, turn: &mut Turn<W>, regex: &StrBytes) {
+        let wall_ms = turn.now.wall_ms;
+        turn.record(|records, group_id| records.regex(group_id, regex, &self.patterns[regex].names, wall_ms));
+    }
+
+    fn want(&mut self, metadata: &dyn Metadata, name: &StrBytes) {
+        if let Some(wanted) = self.topics.get_mut(name) {
+            wanted.users += 1;
+        } else {
+            let topic = metadata.topic(name);
+            self.topics.insert(name.clone(), Wanted { topic, users: 1 });
+            self.replace_in_totals(None, topic);
+        }
+    }
+
+    fn unwant(&mut self, name: &StrBytes) {
+        let wanted = &mut self.topics[name];
+        wanted.users -= 1;
+        if let (0, topic) = (wanted.users, wanted.topic) {
+            self.topics.swap_remove(name);
+            self.replace_in_totals(topic, None);
+        }
+    }
+
+    fn replace_in_totals(&mut self, old: Option<Topic>, new: Option<Topic>) {
+        let partitions = |topic: Option<Topic>| topic.map_or(0, |topic| topic.partitions as usize);
+        self.hash = self.hash.wrapping_sub(old.map_or(0, hash)).wrapping_add(new.map_or(0, hash));
+        self.partitions = self.partitions + partitions(new) - partitions(old);
+    }
+}
+
+/// It is stored, so it must be the same in every build: hence no library's hasher. This is SplitMix64's mixer.
+fn hash(topic: Topic) -> i64 {
+    let (high, low) = topic.id.as_u64_pair();
+    [high, low, topic.partitions as u64].into_iter().fold(0x9e37_79b9_7f4a_7c15_u64, |state, word| {
+        let mixed = state ^ word;
+        let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }) as i64
+}
