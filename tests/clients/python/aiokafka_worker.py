@@ -1,23 +1,15 @@
 """The worker for aiokafka. Each member has an event loop of its own."""
 
 import asyncio
-from collections.abc import Iterable
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener
 from aiokafka.errors import KafkaError
 
-from protocol import POLL_SECONDS, Member, Options, python_settings, serve
+from protocol import POLL_SECONDS, Member, Options, PythonListener, python_settings, serve
 
 
-class Listener(ConsumerRebalanceListener):
-    def __init__(self, member: Member) -> None:
-        self.member = member
-
-    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
-        self.member.assigned(each.partition for each in assigned)
-
-    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
-        self.member.revoked(each.partition for each in revoked)
+class Listener(PythonListener, ConsumerRebalanceListener):
+    pass
 
 
 async def consume(options: Options, member: Member) -> None:

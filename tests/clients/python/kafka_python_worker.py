@@ -1,33 +1,23 @@
 """The worker for kafka-python."""
 
-from collections.abc import Iterable
-
-from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.errors import KafkaError
 
-from protocol import POLL_SECONDS, Member, Options, python_settings, serve
+from protocol import POLL_SECONDS, Member, Options, PythonListener, python_settings, serve
 
 MODES = {"eager": {}, "cooperative": {"partition_assignment_strategy": [CooperativeStickyAssignor]}}
 
 
-class Listener(ConsumerRebalanceListener):
-    def __init__(self, member: Member) -> None:
-        self.member = member
-
-    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
-        self.member.assigned(each.partition for each in assigned)
-
-    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
-        self.member.revoked(each.partition for each in revoked)
-
-    def on_partitions_lost(self, lost: Iterable[TopicPartition]) -> None:
-        self.member.lost(each.partition for each in lost)
+class Listener(PythonListener, ConsumerRebalanceListener):
+    pass
 
 
 def consume(options: Options, member: Member) -> None:
     consumer = KafkaConsumer(**python_settings(options, member), **MODES[options.mode])
     consumer.subscribe([options.topic], listener=Listener(member))
+    # A leader that assigns before it has metadata rejoins, and hangs for good if a poll times out during that join.
+    consumer.partitions_for_topic(options.topic)
     while not member.must_leave.is_set():
         try:
             for batch in consumer.poll(POLL_SECONDS * 1000).values():

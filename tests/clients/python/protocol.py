@@ -6,6 +6,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 POLL_SECONDS = 0.1
 
@@ -68,6 +69,22 @@ Consume = Callable[[Options, Member], None]
 
 Produce = Callable[[Options, list[tuple[int, bytes]]], None]
 """Writes values to partitions and waits until all are acknowledged."""
+
+
+class PythonListener:
+    """The rebalance callbacks, as kafka-python and aiokafka spell them."""
+
+    def __init__(self, member: Member) -> None:
+        self.member = member
+
+    def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        self.member.assigned(each.partition for each in assigned)
+
+    def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
+        self.member.revoked(each.partition for each in revoked)
+
+    def on_partitions_lost(self, lost: Iterable[Any]) -> None:
+        self.member.lost(each.partition for each in lost)
 
 
 def python_settings(options: Options, member: Member) -> dict[str, object]:
