@@ -1,6 +1,7 @@
 //! What the test suites share: a broker to test, and ways to wait for it.
 
 pub mod errors;
+pub mod process;
 pub mod records;
 pub mod requests;
 
@@ -11,14 +12,22 @@ use kohort_client::Connection;
 /// How long any condition may take. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The broker at `KOHORT_TEST_BOOTSTRAP`, which must run with `tests/broker.properties`.
+/// The settings that the suites expect.
+pub const BROKER_PROPERTIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/broker.properties");
+
+/// A Kohort of the test's own, or else the broker at `KOHORT_TEST_BOOTSTRAP`, which must have [`BROKER_PROPERTIES`].
 pub struct TestBroker {
     bootstrap: String,
+    _own: Option<kohort::Broker>,
 }
 
 impl TestBroker {
     pub fn start() -> Self {
-        Self { bootstrap: std::env::var("KOHORT_TEST_BOOTSTRAP").expect("KOHORT_TEST_BOOTSTRAP names a broker") }
+        if let Ok(bootstrap) = std::env::var("KOHORT_TEST_BOOTSTRAP") {
+            return Self { bootstrap, _own: None };
+        }
+        let broker = kohort::Broker::builder().file(BROKER_PROPERTIES).start().unwrap();
+        Self { bootstrap: broker.bootstrap_servers().to_owned(), _own: Some(broker) }
     }
 
     pub fn bootstrap(&self) -> &str {

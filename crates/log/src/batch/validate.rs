@@ -45,13 +45,13 @@ pub enum RecordFault {
 }
 
 /// The batch to append for a partition's `records` in a Produce request. It is copied only if it must change.
-pub fn validate<'a>(records: &'a [u8], rules: &Rules) -> Result<Cow<'a, [u8]>, Invalid> {
+/// Compressed records are expanded into `scratch`.
+pub fn validate<'a>(records: &'a [u8], rules: &Rules, scratch: &mut Vec<u8>) -> Result<Cow<'a, [u8]>, Invalid> {
     let batch = only_batch(records)?;
     let header = batch.header;
     check_size(batch.bytes, rules)?;
     check_header(batch)?;
-    let mut scratch = Vec::new();
-    let records = batch.records(&mut scratch, rules.max_decompressed_bytes)?;
+    let records = batch.records(scratch, rules.max_decompressed_bytes)?;
     let uncompressed = records.remaining();
     let max_create_time = check_records(header, records, rules)?;
     let max_timestamp = rules.log_append_time.unwrap_or(max_create_time);
@@ -153,6 +153,10 @@ mod tests {
             create_times: 0..=i64::MAX,
             codec,
         }
+    }
+
+    fn validate<'a>(records: &'a [u8], rules: &Rules) -> Result<Cow<'a, [u8]>, Invalid> {
+        super::validate(records, rules, &mut Vec::new())
     }
 
     fn plain(value: &[u8]) -> Vec<u8> {

@@ -55,9 +55,17 @@ impl Progress {
 }
 
 impl Partition {
+    /// Whether the last pass ran out of memory for keys, and stopped inside a segment.
+    pub fn has_unfinished_compaction(&self) -> bool {
+        let state = self.state.lock();
+        let stop = state.ledger.cleaned.clean_until;
+        state.segments.iter().any(|segment| segment.summary.base_offset < stop && stop < segment.summary.end_offset)
+    }
+
     /// Runs one pass if `policy` calls for one, and says whether it did. It waits for the disk, and gives up once
-    /// `go_on` says no. Only one thread may compact a partition at a time.
+    /// `go_on` says no. It does nothing while another thread compacts the partition.
     pub fn compact(&self, policy: &Compaction, now_ms: i64, go_on: &dyn Fn() -> bool) -> Result<bool> {
+        let Some(_alone) = self.compacting.try_lock() else { return Ok(false) };
         let Some(plan) = plan(&mut self.state.lock(), policy, now_ms) else { return Ok(false) };
         let Some(map) = plan.map_keys(policy, go_on)? else { return Ok(false) };
         let reached = plan.segments.partition_point(|segment| segment.summary.base_offset < map.covered.end);

@@ -67,6 +67,7 @@ pub struct Partition {
     id: PartitionId,
     pub(crate) volume: Arc<Volume>,
     pub(crate) state: Mutex<State>,
+    pub(crate) compacting: Mutex<()>,
 }
 
 fn address(watcher: &Arc<dyn Watcher>) -> usize {
@@ -134,7 +135,12 @@ impl Partition {
 
     pub(crate) fn restore(volume: Arc<Volume>, PartitionManifest { id, ledger, segments }: PartitionManifest) -> Self {
         let segments = segments.into_iter().map(|segment| Segment::restore(&volume, id, segment)).collect();
-        Self { id, volume, state: Mutex::new(State { ledger, segments, dropped: false, watchers: HashMap::default() }) }
+        Self {
+            id,
+            volume,
+            compacting: Mutex::new(()),
+            state: Mutex::new(State { ledger, segments, dropped: false, watchers: HashMap::default() }),
+        }
     }
 
     pub(crate) fn append(&self, batch: &[u8], leader_epoch: i32, now_ms: i64) -> AppendResult {

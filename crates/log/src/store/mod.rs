@@ -140,6 +140,10 @@ impl Store {
         self.shared.commit_or_hand_over();
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.shared.queue.lock().closed
+    }
+
     /// Commits what is queued and stops. With `checkpoint`, the next start has nothing to replay.
     pub fn close(&self, checkpoint: bool) {
         self.shared.queue.lock().closed = true;

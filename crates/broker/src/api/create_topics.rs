@@ -1,0 +1,78 @@
+use std::sync::Arc;
+
+use kafka_protocol::messages::create_topics_request::CreatableTopic;
+use kafka_protocol::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
+use kafka_protocol::messages::{BrokerId, CreateTopicsRequest, CreateTopicsResponse};
+use kohort_settings::Resource;
+
+use super::lists::{Repeats, distinct, outcomes};
+use super::{Call, Response};
+use crate::metadata::{Change, Topic};
+use crate::wire::{ErrorCode, ResponseError};
+
+pub async fn handle(call: Call<'_>, request: CreateTopicsRequest) -> Response<CreateTopicsResponse> {
+    let repeats = Repeats::count(request.topics.iter().map(|topic| topic.name.clone()));
+    let wanted = distinct(request.topics, |topic| topic.name.clone());
+    let draft = |change: &mut Change| {
+        wanted.iter().map(|topic| repeats.check(&topic.name).and_then(|()| create(&call, change, topic))).collect()
+    };
+    let created = call.broker.change_metadata(request.timeout_ms, request.validate_only, draft).await;
+    let rows = wanted.iter().zip(outcomes(created, wanted.len())).map(|(wanted, outcome)| {
+        let row = CreatableTopicResult::default().with_name(wanted.name.clone());
+        match outcome {
+            Ok(topic) => describe(&call, &topic, row.with_error_message(None)),
+            Err(error) => row.with_error_code(error.code).with_error_message(error.message),
+        }
+    });
+    Response(CreateTopicsResponse::default().with_topics(rows.collect()))
+}
+
+fn create(call: &Call, change: &mut Change, wanted: &CreatableTopic) -> Result<Arc<Topic>, ErrorCode> {
+    change.check_new_name(&wanted.name)?;
+    let configs = wanted.configs.iter().map(|config| (config.name.as_str(), config.value.as_deref()));
+    let overrides = call.broker.catalog.settings().new_topic(configs)?;
+    let given = |value: i32| Some(value).filter(|&value| value != -1);
+    let (partitions, factor) = (given(wanted.num_partitions), given(wanted.replication_factor.into()));
+    if wanted.assignments.is_empty() {
+        return change.create_topic(&wanted.name, partitions, factor, overrides);
+    }
+    if partitions.is_some() || factor.is_some() {
+        let message = "With an assignment, the number of partitions and the replication factor must be -1.";
+        return Err(ErrorCode::new(ResponseError::InvalidRequest, message));
+    }
+    let mut indexes: Vec<_> = wanted.assignments.iter().map(|assignment| assignment.partition_index).collect();
+    indexes.sort_unstable();
+    let count = indexes.len() as i32;
+    if !indexes.into_iter().eq(0..count) {
+        return Err(ErrorCode::new(ResponseError::InvalidReplicaAssignment, "The partitions must count up from 0."));
+    }
+    wanted.assignments.iter().try_for_each(|assignment| check_replicas(call, &assignment.broker_ids))?;
+    change.create_topic(&wanted.name, Some(count), Some(1), overrides)
+}
+
+pub fn check_replicas(call: &Call, replicas: &[BrokerId]) -> Result<(), ErrorCode> {
+    if replicas == [call.broker.node_id] {
+        return Ok(());
+    }
+    let message = format!("Each partition must be assigned to the one broker, {}.", *call.broker.node_id);
+    Err(ErrorCode::new(ResponseError::InvalidReplicaAssignment, message))
+}
+
+fn describe(call: &Call, topic: &Topic, row: CreatableTopicResult) -> CreatableTopicResult {
+    if call.version < 5 {
+        return row;
+    }
+    let configs =
+        call.broker.catalog.settings().describe(Resource::Topic, &topic.overrides, &[]).into_iter().map(|entry| {
+            CreatableTopicConfigs::default()
+                .with_name(super::describe_configs::name(entry.name))
+                .with_value(entry.value.map(Into::into))
+                .with_read_only(entry.read_only)
+                .with_config_source(entry.source as i8)
+                .with_is_sensitive(entry.sensitive)
+        });
+    row.with_topic_id(topic.id)
+        .with_num_partitions(topic.partition_count())
+        .with_replication_factor(1)
+        .with_configs(Some(configs.collect()))
+}

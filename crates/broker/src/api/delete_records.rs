@@ -1,0 +1,61 @@
+use kafka_protocol::messages::delete_records_request::DeleteRecordsPartition;
+use kafka_protocol::messages::delete_records_response::{DeleteRecordsPartitionResult, DeleteRecordsTopicResult};
+use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
+use kohort_log::Command;
+
+use super::{Call, Response};
+use crate::broker::Leader;
+use crate::metadata::Topic;
+use crate::shards::{self, Proposal};
+use crate::wire::{ErrorCode, ResponseError};
+
+const HIGH_WATERMARK: i64 = -1;
+
+pub async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Response<DeleteRecordsResponse> {
+    let deadline = shards::deadline(request.timeout_ms);
+    // All are proposed before any is awaited, so that they share a write.
+    let propose_all = |wanted: &kafka_protocol::messages::delete_records_request::DeleteRecordsTopic| {
+        let topic = call.broker.catalog.topic(&wanted.name);
+        wanted.partitions.iter().map(|partition| propose(&call, topic.as_deref(), partition)).collect::<Vec<_>>()
+    };
+    let proposed: Vec<_> = request.topics.iter().map(propose_all).collect();
+    let mut response = DeleteRecordsResponse::default();
+    for (wanted, proposals) in request.topics.into_iter().zip(proposed) {
+        let mut rows = Vec::new();
+        for (partition, proposed) in wanted.partitions.iter().zip(proposals) {
+            let row = DeleteRecordsPartitionResult::default().with_partition_index(partition.partition_index);
+            let start = async {
+                let (leader, proposal) = proposed?;
+                proposal.applied_by(deadline).await.map_err(ResponseError::from)?;
+                Ok::<_, ErrorCode>(leader.partition.bounds().start)
+            };
+            rows.push(match start.await {
+                Ok(start) => row.with_low_watermark(start),
+                Err(error) => row.with_low_watermark(-1).with_error_code(error.code),
+            });
+        }
+        response.topics.push(DeleteRecordsTopicResult::default().with_name(wanted.name).with_partitions(rows));
+    }
+    Response(response)
+}
+
+fn propose(
+    call: &Call,
+    topic: Option<&Topic>,
+    wanted: &DeleteRecordsPartition,
+) -> Result<(Leader, Proposal), ErrorCode> {
+    let leader = call.broker.leader(topic, wanted.partition_index, -1)?;
+    let topic = topic.ok_or(ResponseError::UnknownTopicOrPartition)?;
+    let (shard, partition) = topic.place(wanted.partition_index).ok_or(ResponseError::UnknownTopicOrPartition)?;
+    let end = leader.partition.bounds().end;
+    let offset = if wanted.offset == HIGH_WATERMARK { end } else { wanted.offset };
+    if topic.is_internal() {
+        Err(ResponseError::InvalidTopicException.into())
+    } else if topic.config.compact && !topic.config.delete {
+        Err(ResponseError::PolicyViolation.into())
+    } else if !(0..=end).contains(&offset) {
+        Err(ResponseError::OffsetOutOfRange.into())
+    } else {
+        Ok((leader, call.broker.shards.propose(shard, &[Command::AdvanceStart { partition, offset }])))
+    }
+}

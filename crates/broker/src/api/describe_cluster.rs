@@ -1,0 +1,36 @@
+use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
+use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
+
+use super::call::Operations;
+use super::{Call, Response};
+use crate::wire::ResponseError;
+
+const BROKERS: i8 = 1;
+const CONTROLLERS: i8 = 2;
+
+pub async fn handle(call: Call<'_>, request: DescribeClusterRequest) -> Response<DescribeClusterResponse> {
+    let (broker, response) = (call.broker, DescribeClusterResponse::default());
+    if request.endpoint_type != BROKERS {
+        let error = match request.endpoint_type {
+            CONTROLLERS => ResponseError::MismatchedEndpointType,
+            _ => ResponseError::UnsupportedEndpointType,
+        };
+        return Response(
+            response.with_error_code(error.code()).with_error_message(Some("This is a broker's endpoint.".into())),
+        );
+    }
+    let node = DescribeClusterBroker::default()
+        .with_broker_id(broker.node_id)
+        .with_host(call.client.endpoint.host.clone())
+        .with_port(call.client.endpoint.port)
+        .with_rack(broker.rack.clone());
+    Response(
+        response
+            .with_cluster_id(broker.cluster_id.clone())
+            .with_controller_id(broker.node_id)
+            .with_brokers(vec![node])
+            .with_cluster_authorized_operations(
+                Operations::Cluster.if_asked(request.include_cluster_authorized_operations),
+            ),
+    )
+}

@@ -1,0 +1,32 @@
+use kafka_protocol::messages::describe_log_dirs_response::{
+    DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
+};
+use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
+
+use super::{Call, Response};
+
+pub async fn handle(call: Call<'_>, request: DescribeLogDirsRequest) -> Response<DescribeLogDirsResponse> {
+    let broker = call.broker;
+    let wanted = request.topics.as_ref().map(|topics| {
+        let places = topics.iter().flat_map(|topic| topic.partitions.iter().map(|&index| (&topic.topic, index)));
+        places.collect::<foldhash::HashSet<_>>()
+    });
+    let topics = broker.catalog.topics().into_iter().filter_map(|topic| {
+        let is_wanted = |index: &i32| wanted.as_ref().is_none_or(|wanted| wanted.contains(&(&topic.name, *index)));
+        let describe = |index| {
+            let bytes = broker.leader(Some(&topic), index, -1).ok()?.partition.size_bytes();
+            Some(DescribeLogDirsPartition::default().with_partition_index(index).with_partition_size(bytes as i64))
+        };
+        let partitions: Vec<_> = (0..topic.partition_count()).filter(is_wanted).filter_map(describe).collect();
+        let described = DescribeLogDirsTopic::default().with_name(topic.name.clone());
+        (!partitions.is_empty()).then(|| described.with_partitions(partitions))
+    });
+    let store = &broker.shards.store;
+    let (total, usable) = store.space().map_or((-1, -1), |space| (space.total_bytes as i64, space.free_bytes as i64));
+    let dir = DescribeLogDirsResult::default()
+        .with_log_dir(store.dir().display().to_string().into())
+        .with_topics(topics.collect())
+        .with_total_bytes(total)
+        .with_usable_bytes(usable);
+    Response(DescribeLogDirsResponse::default().with_results(vec![dir]))
+}

@@ -1,0 +1,68 @@
+use kafka_protocol::messages::describe_topic_partitions_response::{
+    Cursor, DescribeTopicPartitionsResponsePartition as Partition, DescribeTopicPartitionsResponseTopic as Topic,
+};
+use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
+use kohort_settings::keys;
+
+use super::call::Operations;
+use super::metadata::absence;
+use super::{Call, Response};
+use crate::wire::ResponseError;
+
+pub async fn handle(
+    call: Call<'_>,
+    request: DescribeTopicPartitionsRequest,
+) -> Response<DescribeTopicPartitionsResponse> {
+    let (broker, mut response) = (call.broker, DescribeTopicPartitionsResponse::default());
+    let mut names: Vec<_> = request.topics.into_iter().map(|topic| topic.name).collect();
+    let from = request.cursor.map(|cursor| (cursor.topic_name, cursor.partition_index));
+    if from.as_ref().is_some_and(|(name, index)| *index < 0 || !names.is_empty() && !names.contains(name)) {
+        let refused = Topic::default().with_error_code(ResponseError::InvalidRequest.code());
+        return Response(
+            response.with_topics(names.into_iter().map(|name| refused.clone().with_name(Some(name))).collect()),
+        );
+    }
+    if names.is_empty() {
+        names = broker.catalog.topics().iter().map(|topic| topic.name.clone()).collect();
+    }
+    names.sort_unstable();
+    names.dedup();
+
+    let (first_name, first_index) = from.unwrap_or_default();
+    let limit = broker.catalog.settings().get(keys::MAX_REQUEST_PARTITION_SIZE_LIMIT);
+    let mut left = request.response_partition_limit.min(limit).max(1);
+    for name in names.into_iter().filter(|name| *name >= first_name) {
+        let start = if name == first_name { first_index } else { 0 };
+        let cursor = |index| Some(Cursor::default().with_topic_name(name.clone()).with_partition_index(index));
+        if left == 0 {
+            response.next_cursor = cursor(0);
+            break;
+        }
+        let row =
+            Topic::default().with_name(Some(name.clone())).with_topic_authorized_operations(Operations::Topic as i32);
+        let Some(topic) = broker.catalog.topic(&name) else {
+            response.topics.push(row.with_error_code(absence(&name).code));
+            continue;
+        };
+        let end = topic.partition_count().min(start.saturating_add(left));
+        let partitions = (start..end).filter_map(|index| topic.place(index)).map(|(shard, id)| {
+            Partition::default()
+                .with_partition_index(id.index)
+                .with_leader_id(broker.node_id)
+                .with_leader_epoch(broker.shards.get(shard).term())
+                .with_replica_nodes(vec![broker.node_id])
+                .with_isr_nodes(vec![broker.node_id])
+                .with_eligible_leader_replicas(Some(Vec::new()))
+                .with_last_known_elr(Some(Vec::new()))
+        });
+        let row =
+            row.with_topic_id(topic.id).with_is_internal(topic.is_internal()).with_partitions(partitions.collect());
+        left -= row.partitions.len() as i32;
+        response.topics.push(row);
+        if end < topic.partition_count() {
+            response.next_cursor = cursor(end);
+            break;
+        }
+    }
+    Response(response)
+}

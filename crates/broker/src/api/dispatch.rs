@@ -1,0 +1,122 @@
+//! From a request frame, through its handler, to a reply frame.
+
+use std::ops::RangeInclusive;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use kafka_protocol::messages::{ApiKey, RequestHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+
+use super::{Call, TABLE, api_versions};
+use crate::broker::Broker;
+use crate::net::Client;
+use crate::wire::{self, Frame, Hangup, Rationed};
+
+/// How a request shares its connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// Starts once all earlier requests are answered.
+    InTurn,
+    /// Likewise, and may then wait a long time for others, which is pointless once the client has closed.
+    Parks,
+    /// A write. It may start while earlier writes wait for the disk.
+    Pipelined,
+}
+
+pub type Started<'a> = Pin<Box<dyn Future<Output = Result<Frame, Hangup>> + Send + 'a>>;
+
+pub struct Api {
+    pub(super) key: ApiKey,
+    pub(super) versions: RangeInclusive<i16>,
+    pub pace: Pace,
+    pub(super) serve: for<'a> fn(Call<'a>, Rationed) -> Result<Started<'a>, Hangup>,
+}
+
+/// The API that a frame is for.
+pub fn find(mut frame: &[u8]) -> Result<&'static Api, Hangup> {
+    let key = frame.try_get_i16().map_err(|_| Hangup::because("its request has no header"))?;
+    TABLE.iter().find(|api| api.key as i16 == key).ok_or_else(|| match ApiKey::try_from(key) {
+        Ok(known) => Hangup::because(format_args!("it sent {known:?}, which Kohort does not serve")),
+        Err(()) => Hangup::because(format_args!("it sent the unknown API key {key}")),
+    })
+}
+
+impl Api {
+    /// `client_id` is the connection's last, and is replaced if this request has another.
+    pub fn start<'a>(
+        &self,
+        broker: &'a Arc<Broker>,
+        client: &'a Client,
+        client_id: &mut StrBytes,
+        frame: Bytes,
+    ) -> Result<Started<'a>, Hangup> {
+        let (key, version) = (self.key, (&frame[2..]).try_get_i16().unwrap_or(-1));
+        let unreadable = |error| Hangup::because(format_args!("its {key:?} v{version} cannot be read: {error}"));
+        let is_served = self.versions.contains(&version);
+        let mut frame = Rationed::new(frame);
+        // Of a version from the future, only the start of the header is known.
+        let header_version = if is_served { key.request_header_version(version) } else { 1 };
+        let header =
+            RequestHeader::decode(&mut frame, header_version).map_err(|error| unreadable(error.to_string()))?;
+        if !is_served && key == ApiKey::ApiVersions {
+            let reply = api_versions::unsupported(self).respond(header.correlation_id, 0);
+            return Ok(Box::pin(std::future::ready(reply)));
+        }
+        if !is_served {
+            let versions = &self.versions;
+            return Err(Hangup::because(format_args!("it sent {key:?} v{version}, and Kohort serves {versions:?}")));
+        }
+        let sent_id = header.client_id.as_deref().unwrap_or_default();
+        if client_id.as_str() != sent_id {
+            *client_id = wire::text(sent_id);
+        }
+        let call =
+            Call { broker, client, version, correlation_id: header.correlation_id, client_id: client_id.clone() };
+        (self.serve)(call, frame).map_err(|Hangup(error)| unreadable(error))
+    }
+}
+
+pub(super) fn serve<'a, Request: Decodable, Handling>(
+    call: Call<'a>,
+    mut body: Rationed,
+    handle: impl FnOnce(Call<'a>, Request) -> Handling,
+) -> Result<Started<'a>, Hangup>
+where
+    Handling: Future<Output: Respond> + Send + 'a,
+{
+    let Call { version, correlation_id, .. } = call;
+    let handling = handle(call, Request::decode(&mut body, version).map_err(Hangup::because)?);
+    Ok(Box::pin(async move { handling.await.respond(correlation_id, version) }))
+}
+
+/// What a handler may return.
+pub trait Respond {
+    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup>;
+}
+
+/// A response, as a handler returns it.
+pub struct Response<T>(pub T);
+
+impl<T: Encodable + HeaderVersion> Respond for Response<T> {
+    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup> {
+        let unwritable = |error| Hangup::because(format_args!("its reply cannot be written: {error}"));
+        let bytes = self.0.compute_size(version).map_err(unwritable)?;
+        let mut frame = Frame::new(correlation_id, T::header_version(version) >= 1, bytes);
+        self.0.encode(&mut frame.buffer, version).map_err(unwritable)?;
+        Ok(frame)
+    }
+}
+
+impl<T: Respond> Respond for Result<T, Hangup> {
+    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup> {
+        self?.respond(correlation_id, version)
+    }
+}
+
+/// `None` sends no reply.
+impl<T: Respond> Respond for Option<T> {
+    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup> {
+        self.map_or(Ok(Frame::default()), |response| response.respond(correlation_id, version))
+    }
+}

@@ -1,0 +1,15 @@
+use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
+use kohort_groups::Refuse;
+
+use super::{Call, Response};
+
+pub async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Response<ListGroupsResponse> {
+    let mut response = ListGroupsResponse::default();
+    for coordinator in call.broker.coordinators.all() {
+        match coordinator.ask(|groups, _| groups.list_groups(&request)).await {
+            Ok(groups) => response.groups.extend(groups),
+            Err(error) => return Response(request.refuse(call.version, error)),
+        }
+    }
+    Response(response)
+}

@@ -1,0 +1,79 @@
+use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
+use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
+use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use kohort_log::Found;
+
+use super::lists::Repeats;
+use super::{Call, Response};
+use crate::broker::Leader;
+use crate::metadata::Topic;
+use crate::wire::{ErrorCode, ResponseError};
+
+// Timestamps that stand for something else.
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+const MAX_TIMESTAMP: i64 = -3;
+const EARLIEST_LOCAL: i64 = -4;
+const LATEST_TIERED: i64 = -5;
+const EARLIEST_PENDING_UPLOAD: i64 = -6;
+
+pub async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Response<ListOffsetsResponse> {
+    let topics = &request.topics;
+    let repeats = Repeats::count(topics.iter().flat_map(|t| t.partitions.iter().map(|p| (&t.name, p.partition_index))));
+    let mut response = ListOffsetsResponse::default();
+    for wanted in topics {
+        let topic = call.broker.catalog.topic(&wanted.name);
+        let mut rows = Vec::with_capacity(wanted.partitions.len());
+        for partition in &wanted.partitions {
+            let row = ListOffsetsPartitionResponse::default().with_partition_index(partition.partition_index);
+            let found = match repeats.check(&(&wanted.name, partition.partition_index)) {
+                Ok(()) => find(&call, topic.as_deref(), partition).await,
+                Err(error) => Err(error),
+            };
+            rows.push(match found {
+                Ok(Some(Found { offset, timestamp, leader_epoch })) => row
+                    .with_offset(offset)
+                    .with_timestamp(timestamp)
+                    .with_leader_epoch(if call.version >= 4 { leader_epoch } else { -1 }),
+                Ok(None) => row,
+                Err(error) => row.with_error_code(error.code),
+            });
+        }
+        response.topics.push(ListOffsetsTopicResponse::default().with_name(wanted.name.clone()).with_partitions(rows));
+    }
+    Response(response)
+}
+
+async fn find(
+    call: &Call<'_>,
+    topic: Option<&Topic>,
+    wanted: &ListOffsetsPartition,
+) -> Result<Option<Found>, ErrorCode> {
+    let first_version = match wanted.timestamp {
+        EARLIEST.. => 0,
+        MAX_TIMESTAMP => 7,
+        EARLIEST_LOCAL => 8,
+        LATEST_TIERED => 9,
+        EARLIEST_PENDING_UPLOAD => 11,
+        _ => i16::MAX,
+    };
+    if call.version < first_version {
+        return Err(ResponseError::UnsupportedVersion.into());
+    }
+    let Leader { partition, epoch } = call.broker.leader(topic, wanted.partition_index, wanted.current_leader_epoch)?;
+    let bounds = partition.bounds();
+    let timeless = |offset, leader_epoch| Ok(Some(Found { offset, timestamp: -1, leader_epoch }));
+    match wanted.timestamp {
+        LATEST => timeless(bounds.end, epoch),
+        EARLIEST | EARLIEST_LOCAL => timeless(bounds.start, partition.epoch_at(bounds.start).unwrap_or(epoch)),
+        LATEST_TIERED | EARLIEST_PENDING_UPLOAD => Ok(None),
+        _ if bounds.start == bounds.end => Ok(None),
+        timestamp => {
+            let search = move || match timestamp {
+                MAX_TIMESTAMP => partition.find_max_timestamp(),
+                _ => partition.find_timestamp(timestamp),
+            };
+            Ok(tokio::task::spawn_blocking(search).await.map_err(|_| ResponseError::KafkaStorageError)??)
+        }
+    }
+}

@@ -1,0 +1,26 @@
+use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
+use kohort_groups::Refuse;
+
+use super::{Call, Response};
+use crate::wire::ResponseError;
+
+/// About what an offset takes in the log, besides its group id and its metadata.
+const RECORD_BYTES: usize = 80;
+/// Each record repeats the group id, so a small request could make a huge write. This allows 500,000 usual offsets.
+const MAX_COMMIT_BYTES: usize = 64 << 20;
+
+pub async fn handle(call: Call<'_>, request: OffsetCommitRequest) -> Response<OffsetCommitResponse> {
+    let partitions = request.topics.iter().flat_map(|topic| &topic.partitions);
+    let metadata_bytes = partitions.map(|partition| partition.committed_metadata.as_ref().map_or(0, |text| text.len()));
+    let bytes = metadata_bytes.map(|bytes| RECORD_BYTES + request.group_id.len() + bytes).sum();
+    if bytes > MAX_COMMIT_BYTES {
+        return Response(request.refuse(call.version, ResponseError::InvalidCommitOffsetSize));
+    }
+    if !call.broker.shards.store.has_room_for(bytes) {
+        return Response(request.refuse(call.version, ResponseError::CoordinatorNotAvailable));
+    }
+    let reply =
+        call.coordinator(&request.group_id).ask(|groups, step| groups.commit_offsets(step, &call.caller(), &request));
+    call.client.proposed();
+    Response(reply.await.unwrap_or_else(|error| request.refuse(call.version, error)))
+}

@@ -1,0 +1,29 @@
+use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPartition;
+use kafka_protocol::messages::offset_for_leader_epoch_response::{EpochEndOffset, OffsetForLeaderTopicResult};
+use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
+
+use super::{Call, Response};
+use crate::broker::Leader;
+use crate::metadata::Topic;
+
+pub async fn handle(call: Call<'_>, request: OffsetForLeaderEpochRequest) -> Response<OffsetForLeaderEpochResponse> {
+    let topics = request.topics.into_iter().map(|wanted| {
+        let topic = call.broker.catalog.topic(&wanted.topic);
+        let partitions = wanted.partitions.iter().map(|partition| end_of(&call, topic.as_deref(), partition));
+        OffsetForLeaderTopicResult::default().with_partitions(partitions.collect()).with_topic(wanted.topic)
+    });
+    Response(OffsetForLeaderEpochResponse::default().with_topics(topics.collect()))
+}
+
+fn end_of(call: &Call, topic: Option<&Topic>, wanted: &OffsetForLeaderPartition) -> EpochEndOffset {
+    let row = EpochEndOffset::default().with_partition(wanted.partition);
+    let (epoch, end_offset) = match call.broker.leader(topic, wanted.partition, wanted.current_leader_epoch) {
+        Err(error) => return row.with_error_code(error.code),
+        Ok(Leader { partition, epoch }) if wanted.leader_epoch == epoch => (epoch, partition.bounds().end),
+        Ok(Leader { partition, epoch }) if (0..epoch).contains(&wanted.leader_epoch) => {
+            partition.end_of_epoch(wanted.leader_epoch)
+        }
+        Ok(_) => return row,
+    };
+    row.with_leader_epoch(epoch).with_end_offset(end_offset)
+}

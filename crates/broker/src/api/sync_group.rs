@@ -1,0 +1,13 @@
+use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+use kohort_groups::{Answer, Refuse};
+
+use super::{Call, Response};
+
+pub async fn handle(call: Call<'_>, request: SyncGroupRequest) -> Response<SyncGroupResponse> {
+    let coordinator = call.coordinator(&request.group_id);
+    match coordinator.park(|groups, step, waiter| groups.sync_group(step, &call.caller(), &request, waiter)).await {
+        Ok(Answer::Sync(response)) => Response(response),
+        Ok(_) => unreachable!("a waiter gets an answer of its request's kind"),
+        Err(error) => Response(request.refuse(call.version, error)),
+    }
+}

@@ -1,0 +1,11 @@
+//! Fetch: which partitions a consumer reads, the wait for their records, and the reply.
+
+mod cache;
+mod encode;
+mod session;
+mod wait;
+
+pub use cache::Sessions;
+pub use encode::FetchReply;
+pub use session::Session;
+pub use wait::fetch;

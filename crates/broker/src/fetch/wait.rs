@@ -1,0 +1,151 @@
+//! Reads a session's due partitions, and waits for records if there are too few.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kafka_protocol::messages::FetchRequest;
+use kohort_log::disk::Wait;
+use kohort_log::{Partition, Read, ReadError, ReadLimit};
+use kohort_settings::Compression;
+use tokio::time::{Instant, sleep_until};
+
+use super::session::{Key, Session, Slot, TopicKey};
+use crate::api::Call;
+use crate::clock::millis;
+use crate::wire::{ErrorCode, ResponseError};
+
+/// A fetch that has some records but not `min_bytes` looks again this often at most, since each look reads them anew.
+const REREAD_PAUSE: Duration = Duration::from_millis(5);
+/// Clients before this version cannot read zstd.
+const ZSTD_VERSION: i16 = 10;
+
+/// One partition of a reply.
+pub struct Fetched {
+    pub key: Key,
+    pub read: Result<Read, i16>,
+}
+
+struct Looked {
+    key: Key,
+    outcome: Result<(Arc<Partition>, Read), ErrorCode>,
+}
+
+/// `is_kept` says whether the session outlives this fetch.
+pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest, is_kept: bool) -> Vec<Fetched> {
+    let deadline = Instant::now() + millis(request.max_wait_ms);
+    let max_bytes = (request.max_bytes.max(0) as usize).min(call.broker.fetch_sessions.max_bytes());
+    let min_bytes = (request.min_bytes.max(0) as usize).min(call.broker.fetch_sessions.max_bytes());
+    let mut is_last_look = request.max_wait_ms <= 0;
+    session.update(request, call.version >= 13);
+    loop {
+        let looked = look(call, session, max_bytes).await;
+        let bytes: usize = looked.iter().flat_map(|looked| &looked.outcome).map(|(_, read)| read.bytes()).sum();
+        // Waiting would not add to a partition that has more than fits.
+        let is_final = |looked: &Looked| looked.outcome.as_ref().map_or(true, |(_, read)| read.has_more);
+        if is_last_look || bytes >= min_bytes || session.slots.is_empty() || looked.iter().any(is_final) {
+            return report(session, looked, is_kept);
+        }
+        for Looked { key, outcome } in looked {
+            let (Some(slot), Ok((partition, read))) = (session.slots.get_mut(&key), outcome) else { continue };
+            slot.watch(&key, &session.bells, &partition, read.bounds);
+            slot.is_due = read.bytes() > 0 || slot.reported != Some(read.bounds);
+            if slot.is_due {
+                session.due.push_back(key);
+            }
+        }
+        if bytes > 0 {
+            sleep_until(deadline.min(Instant::now() + REREAD_PAUSE)).await;
+        }
+        is_last_look = tokio::select! {
+            biased;
+            () = call.client.stopping() => true,
+            () = session.bells.ringing.notified() => Instant::now() >= deadline,
+            () = sleep_until(deadline) => true,
+        };
+    }
+}
+
+/// Takes every due slot off the list, and reads it.
+async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<Looked> {
+    session.answer_bells();
+    let mut looked = Vec::with_capacity(session.due.len());
+    let (mut left_bytes, mut at_least_one) = (max_bytes, true);
+    while let Some(key) = session.due.pop_front() {
+        let Some(slot) = session.slots.get_mut(&key) else { continue };
+        let limit = ReadLimit { max_bytes: slot.max_bytes.min(left_bytes), at_least_one, wait: Wait::No };
+        let outcome = match resolve(call, &key, slot) {
+            Ok(partition) => read(&partition, slot.offset, limit).await.map(|read| (partition, read)),
+            Err(error) => Err(error),
+        };
+        if let Ok((_, read)) = &outcome {
+            // A batch that did not fit still uses up its share, as on Kafka, so that not every partition is tried.
+            let spent = if read.bytes() == 0 && read.has_more { limit.max_bytes } else { read.bytes() };
+            left_bytes = left_bytes.saturating_sub(spent);
+            at_least_one &= read.bytes() == 0;
+        }
+        looked.push(Looked { key, outcome });
+    }
+    looked
+}
+
+fn resolve(call: &Call, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Partition>, ErrorCode> {
+    let catalog = &call.broker.catalog;
+    let topic = match name {
+        TopicKey::Name(name) => catalog.topic(name).ok_or(ResponseError::UnknownTopicOrPartition),
+        TopicKey::Id(id) => catalog.topic_by_id(*id).ok_or_else(|| match &slot.topic {
+            None => ResponseError::UnknownTopicId,
+            Some(deleted) if catalog.topic(&deleted.name).is_some() => ResponseError::InconsistentTopicId,
+            Some(_) => ResponseError::UnknownTopicOrPartition,
+        }),
+    };
+    let topic = slot.topic.insert(topic?);
+    if call.version < ZSTD_VERSION && topic.config.compression == Compression::Zstd {
+        return Err(ResponseError::UnsupportedCompressionType.into());
+    }
+    Ok(call.broker.leader(Some(topic), *index, slot.leader_epoch)?.partition)
+}
+
+async fn read(partition: &Arc<Partition>, offset: i64, limit: ReadLimit) -> Result<Read, ErrorCode> {
+    let mut read = partition.read(offset, limit);
+    if let Err(ReadError::Cold) = read {
+        let partition = partition.clone();
+        let waited =
+            tokio::task::spawn_blocking(move || partition.read(offset, ReadLimit { wait: Wait::Yes, ..limit }));
+        read = waited.await.unwrap_or(read);
+    }
+    read.map_err(|error| match error {
+        ReadError::OutOfRange => ResponseError::OffsetOutOfRange.into(),
+        ReadError::Dropped => ResponseError::UnknownTopicOrPartition.into(),
+        ReadError::Cold => ResponseError::KafkaStorageError.into(),
+        ReadError::Storage(error) => error.into(),
+    })
+}
+
+/// Keeps what the consumer does not know yet, and leaves the session ready for its next fetch.
+fn report(session: &mut Session, looked: Vec<Looked>, is_kept: bool) -> Vec<Fetched> {
+    let (mut fetched, mut served) = (Vec::with_capacity(looked.len()), Vec::new());
+    for Looked { key, outcome } in looked {
+        let mut is_news = true;
+        if let Some(slot) = session.slots.get_mut(&key).filter(|_| is_kept) {
+            let bounds = outcome.as_ref().ok().map(|(_, read)| read.bounds);
+            is_news = std::mem::replace(&mut slot.reported, bounds) != bounds || bounds.is_none();
+            match &outcome {
+                // To the back, or a tight `max_bytes` would starve the others.
+                Ok((_, read)) if read.bytes() > 0 => {
+                    is_news = true;
+                    served.push(key.clone());
+                }
+                Ok((partition, read)) if !read.has_more => {
+                    slot.is_due = false;
+                    slot.watch(&key, &session.bells, partition, read.bounds);
+                }
+                _ => session.due.push_back(key.clone()),
+            }
+        }
+        if is_news {
+            fetched.push(Fetched { key, read: outcome.map(|(_, read)| read).map_err(|error| error.code) });
+        }
+    }
+    session.due.extend(served);
+    fetched
+}

@@ -1,0 +1,206 @@
+//! One coordinator behind its lock: each step's records are proposed, and its replies wait for them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kohort_groups::{Answer, Config, Coordinator, Loader, Output, Record, Reply, Step, Time};
+use kohort_log::batch::Builder;
+use kohort_log::{Command, PartitionId, ShardId};
+use kohort_settings::keys;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
+
+use super::written::Written;
+use crate::clock::{millis, wall_ms};
+use crate::metadata::Catalog;
+use crate::shards::Shards;
+use crate::wire::ResponseError;
+
+const KEPT_BATCH_BYTES: usize = 64 << 10;
+
+type Waiter = oneshot::Sender<Reply<Answer>>;
+pub type Machine = Coordinator<Waiter>;
+pub type Turn<'a> = Step<'a, Waiter>;
+
+pub struct Host {
+    shards: Arc<Shards>,
+    catalog: Arc<Catalog>,
+    config: Arc<Config>,
+    shard: ShardId,
+    partition: PartitionId,
+    write_timeout: Duration,
+    /// The origin of the machine's monotonic time.
+    pub(super) started: Instant,
+    state: Mutex<State>,
+    /// The alarm has come forward, or the machine must be loaded again.
+    pub(super) changed: Notify,
+}
+
+enum State {
+    Loaded(Box<Loaded>),
+    /// Nothing is rolled back: after a failed write or a panic the machine is dropped, and the log is read again.
+    Loading,
+    Resigned,
+}
+
+struct Loaded {
+    machine: Machine,
+    output: Output<Waiter>,
+    batch: Builder,
+    /// Writes are tied to the term of the load, since a later leader may have changed the log.
+    term: i32,
+    written: Written,
+    /// When the alarm task will next wake the machine.
+    alarm_ms: u64,
+}
+
+/// What the alarm task does next.
+pub(super) enum Next {
+    WakeAt(Option<u64>),
+    Reload,
+    Stop,
+}
+
+impl Host {
+    pub(super) fn new(
+        shards: Arc<Shards>,
+        catalog: Arc<Catalog>,
+        config: Arc<Config>,
+        shard: ShardId,
+        partition: PartitionId,
+    ) -> Arc<Self> {
+        let write_timeout = millis(catalog.settings().get(keys::OFFSETS_COMMIT_TIMEOUT_MS));
+        let (started, state, changed) = (Instant::now(), Mutex::new(State::Loading), Notify::new());
+        Arc::new(Self { shards, catalog, config, shard, partition, write_timeout, started, state, changed })
+    }
+
+    /// Takes a step that has its reply at once, and returns that when it may leave.
+    pub fn ask<T, F: FnOnce(&mut Machine, &mut Turn) -> Reply<T>>(
+        &self,
+        act: F,
+    ) -> impl Future<Output = Result<T, ResponseError>> + use<T, F> {
+        let (stepped, timeout) = (self.step(act), self.write_timeout);
+        async move {
+            let (reply, written) = stepped?;
+            written.wait_for(reply.after_write, timeout).await.map(|()| reply.response)
+        }
+    }
+
+    /// Takes a step whose answer may come in a later one.
+    pub async fn park(&self, act: impl FnOnce(&mut Machine, &mut Turn, Waiter)) -> Result<Answer, ResponseError> {
+        let (waiter, answer) = oneshot::channel();
+        let ((), written) = self.step(|machine, turn| act(machine, turn, waiter))?;
+        let reply = answer.await.map_err(|_| ResponseError::NotCoordinator)?;
+        written.wait_for(reply.after_write, self.write_timeout).await.map(|()| reply.response)
+    }
+
+    pub(super) fn step<T>(
+        &self,
+        act: impl FnOnce(&mut Machine, &mut Turn) -> T,
+    ) -> Result<(T, Written), ResponseError> {
+        let mut state = self.state.lock();
+        let loaded = match &mut *state {
+            State::Loaded(loaded) => loaded,
+            State::Loading => return Err(ResponseError::CoordinatorLoadInProgress),
+            State::Resigned => return Err(ResponseError::NotCoordinator),
+        };
+        let now = self.now();
+        let stepped = catch_unwind(AssertUnwindSafe(|| {
+            if loaded.written.has_failed() {
+                return None;
+            }
+            let outcome =
+                act(&mut loaded.machine, &mut Step { now, metadata: &*self.catalog, output: &mut loaded.output });
+            self.propose(loaded, now);
+            Some(outcome)
+        }));
+        let Ok(Some(outcome)) = stepped else {
+            *state = State::Loading;
+            self.changed.notify_one();
+            return Err(ResponseError::NotCoordinator);
+        };
+        if let Some(alarm_ms) = loaded.machine.next_alarm().filter(|&at_ms| at_ms < loaded.alarm_ms) {
+            loaded.alarm_ms = alarm_ms;
+            self.changed.notify_one();
+        }
+        let written = loaded.written.clone();
+        let Output { released, events, .. } = &mut loaded.output;
+        let (released, events) = (std::mem::take(released), std::mem::take(events));
+        drop(state);
+        // A request whose connection has closed no longer listens.
+        released.into_iter().for_each(|(waiter, reply)| _ = waiter.send(reply));
+        events.iter().for_each(|event| tracing::info!("{event}"));
+        Ok((outcome, written))
+    }
+
+    fn now(&self) -> Time {
+        let elapsed = self.started.elapsed();
+        Time { monotonic_ms: elapsed.as_secs() * 1000 + u64::from(elapsed.subsec_millis()), wall_ms: wall_ms() }
+    }
+
+    /// Under the lock, so that writes reach the log in the order of their steps.
+    fn propose(&self, Loaded { output, batch, term, written, .. }: &mut Loaded, now: Time) {
+        if output.records.is_empty() {
+            return;
+        }
+        output.records.iter().for_each(|record| batch.push(record.key, record.value));
+        output.records.clear();
+        let append = Command::Append { partition: self.partition, batch: batch.finish(now.wall_ms) };
+        // A refusal drops the callback, which marks the load as failed.
+        let _ = self.shards.propose_in(self.shard, *term, now.wall_ms, &[append], written.on_applied(output.write));
+        batch.shrink_to(KEPT_BATCH_BYTES);
+    }
+
+    pub(super) fn next(&self) -> Next {
+        match &mut *self.state.lock() {
+            State::Loaded(loaded) => {
+                let alarm_ms = loaded.machine.next_alarm();
+                loaded.alarm_ms = alarm_ms.unwrap_or(u64::MAX);
+                Next::WakeAt(alarm_ms)
+            }
+            State::Loading => Next::Reload,
+            State::Resigned => Next::Stop,
+        }
+    }
+
+    pub(super) fn resign(&self) {
+        *self.state.lock() = State::Resigned;
+        self.changed.notify_one();
+    }
+
+    pub(super) fn stored_bytes(&self) -> u64 {
+        self.shards.get(self.shard).partition(self.partition).map_or(0, |partition| partition.size_bytes())
+    }
+
+    /// Waits until all that an earlier load proposed is in the log.
+    pub(super) async fn barrier(&self) -> bool {
+        self.shards.propose(self.shard, &[Command::Barrier]).applied().await.is_ok()
+    }
+
+    /// Replays the partition into a new machine. It waits for the disk.
+    pub(super) fn load(&self) -> kohort_log::Result<()> {
+        let shard = self.shards.get(self.shard);
+        let term = shard.term();
+        let mut loader = Loader::new(self.config.clone(), uuid::Uuid::new_v4().as_u64_pair().0);
+        if let Some(partition) = shard.partition(self.partition) {
+            partition
+                .scan(|_, record| loader.replay(Record { key: record.key.unwrap_or_default(), value: record.value }))?;
+        }
+        let (now, mut output) = (self.now(), Output::default());
+        let machine = loader.loaded(&mut Step { now, metadata: &*self.catalog, output: &mut output });
+        let machine = machine.map_err(|error| kohort_log::Error::Damaged {
+            path: self.shards.store.dir().to_owned(),
+            reason: format!("in partition {}, {error}", self.partition.index),
+        })?;
+        let mut loaded =
+            Loaded { machine, output, batch: Builder::default(), term, written: Written::default(), alarm_ms: 0 };
+        let mut state = self.state.lock();
+        if let State::Loading = *state {
+            self.propose(&mut loaded, now);
+            *state = State::Loaded(Box::new(loaded));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,181 @@
+//! A change to the metadata while it is drafted: each step is checked against the catalog and the steps before it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use kohort_log::ShardId;
+use kohort_settings::{Overrides, keys};
+use tokio::sync::OwnedMutexGuard;
+use uuid::Uuid;
+
+use super::topic::{RESERVED_NAMES, collision_key};
+use super::{Catalog, Owner, Topic, check_name, random_id};
+use crate::wire::{self, ErrorCode, ResponseError};
+
+/// The most partitions that one request may add, as on Kafka.
+pub const MAX_NEW_PARTITIONS: usize = 10_000;
+/// The most partitions in all. An empty one takes about half a kilobyte of memory.
+const MAX_PARTITIONS: usize = 1_000_000;
+/// The most groups with configs of their own.
+const MAX_CONFIGURED_GROUPS: usize = 100_000;
+
+/// What only changes need to know.
+#[derive(Default)]
+pub(super) struct Books {
+    pub partitions: usize,
+    /// Topics by their [`collision_key`].
+    pub names: HashMap<String, Arc<Topic>>,
+    /// Of the cluster default and of brokers.
+    pub broker_overrides: BTreeMap<Owner, Overrides>,
+    pub next_producer_id: i64,
+}
+
+/// No other change is made while this lives. Dropping it changes nothing, which is how `validate_only` works.
+pub struct Change {
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) books: OwnedMutexGuard<Books>,
+    /// `None` deletes the topic.
+    pub(super) topics: BTreeMap<Uuid, Option<Arc<Topic>>>,
+    pub(super) configs: BTreeMap<Owner, Overrides>,
+    pub(super) next_producer_id: Option<i64>,
+    new_names: HashMap<String, Arc<Topic>>,
+    new_partitions: usize,
+    /// The most for `new_partitions`.
+    pub(super) allowance: usize,
+}
+
+impl Catalog {
+    pub async fn begin(self: &Arc<Self>) -> Change {
+        Change {
+            books: self.books.clone().lock_owned().await,
+            catalog: self.clone(),
+            topics: BTreeMap::new(),
+            configs: BTreeMap::new(),
+            next_producer_id: None,
+            new_names: HashMap::default(),
+            new_partitions: 0,
+            allowance: MAX_NEW_PARTITIONS,
+        }
+    }
+}
+
+impl Change {
+    pub fn is_empty(&self) -> bool {
+        self.topics.is_empty() && self.configs.is_empty() && self.next_producer_id.is_none()
+    }
+
+    /// Whether a topic of this name could be created.
+    pub fn check_new_name(&self, name: &str) -> Result<(), ErrorCode> {
+        check_name(name)?;
+        if RESERVED_NAMES.contains(&name) {
+            return Err(ErrorCode::new(ResponseError::InvalidRequest, format!("The name {name} is reserved.")));
+        }
+        let key = collision_key(name);
+        match self.books.names.get(&key).or(self.new_names.get(&key)).map(|topic| topic.name.as_str()) {
+            None => Ok(()),
+            Some(taken) if taken == name => {
+                Err(ErrorCode::new(ResponseError::TopicAlreadyExists, format!("Topic '{name}' already exists.")))
+            }
+            Some(taken) => Err(ErrorCode::new(
+                ResponseError::InvalidTopicException,
+                format!("Topic '{name}' collides with '{taken}': names may not differ only in '.' and '_'."),
+            )),
+        }
+    }
+
+    /// `None` stands for the broker's default.
+    pub fn create_topic(
+        &mut self,
+        name: &str,
+        partitions: Option<i32>,
+        replication_factor: Option<i32>,
+        overrides: Overrides,
+    ) -> Result<Arc<Topic>, ErrorCode> {
+        self.check_new_name(name)?;
+        let settings = self.catalog.settings();
+        let partitions = partitions.unwrap_or_else(|| settings.get(keys::NUM_PARTITIONS));
+        let factor = replication_factor.unwrap_or_else(|| settings.get(keys::DEFAULT_REPLICATION_FACTOR));
+        if factor != 1 {
+            let message = format!("The replication factor cannot be {factor}: there is one broker.");
+            return Err(ErrorCode::new(ResponseError::InvalidReplicationFactor, message));
+        }
+        let config = settings.topic_config(&overrides);
+        let empty = Topic { id: random_id(), name: wire::text(name).into(), shards: Vec::new(), overrides, config };
+        let topic = self.grow_topic(&empty, partitions)?;
+        self.new_names.insert(collision_key(name), topic.clone());
+        Ok(topic)
+    }
+
+    pub fn grow_topic(&mut self, topic: &Topic, partitions: i32) -> Result<Arc<Topic>, ErrorCode> {
+        let held = topic.partition_count();
+        if partitions <= held {
+            let message = format!("The number of partitions must be more than {held}, and {partitions} is not.");
+            return Err(ErrorCode::new(ResponseError::InvalidPartitions, message));
+        }
+        if topic.is_internal() && held > 0 {
+            return Err(ErrorCode::new(ResponseError::InvalidPartitions, "Growing this topic would lose every group."));
+        }
+        let (first, added) = (self.books.partitions + self.new_partitions, (partitions - held) as usize);
+        if self.new_partitions + added > self.allowance || first + added > MAX_PARTITIONS {
+            let message = format!("A request may add {MAX_NEW_PARTITIONS} partitions, up to {MAX_PARTITIONS} in all.");
+            return Err(ErrorCode::new(ResponseError::PolicyViolation, message));
+        }
+        self.check_room()?;
+        self.new_partitions += added;
+        // Each partition goes to the shard after the last one's, so that small topics spread too.
+        let data_shards = usize::from(self.catalog.shards.store.identity().data_shards);
+        let mut topic = topic.clone();
+        topic.shards.extend((first..first + added).map(|turn| ShardId(1 + (turn % data_shards) as u16)));
+        Ok(self.put(topic))
+    }
+
+    pub fn delete_topic(&mut self, topic: &Topic) -> Result<(), ErrorCode> {
+        if topic.is_internal() {
+            return Err(ErrorCode::new(ResponseError::InvalidRequest, "Deleting this topic would lose every group."));
+        }
+        self.topics.insert(topic.id, None);
+        Ok(())
+    }
+
+    pub fn configure_topic(&mut self, topic: &Topic, overrides: Overrides) -> Result<(), ErrorCode> {
+        let config = self.catalog.settings().topic_config(&overrides);
+        if topic.is_internal() && (config.delete || !config.compact) {
+            let message = "This topic must keep cleanup.policy=compact, or groups would lose their offsets.";
+            return Err(ErrorCode::new(ResponseError::InvalidConfig, message));
+        }
+        self.put(Topic { overrides, config, ..topic.clone() });
+        Ok(())
+    }
+
+    pub fn overrides(&self, owner: &Owner) -> Overrides {
+        match owner {
+            Owner::Group(id) => self.catalog.group_overrides(id),
+            _ => self.books.broker_overrides.get(owner).cloned().unwrap_or_default(),
+        }
+    }
+
+    pub fn configure(&mut self, owner: Owner, overrides: Overrides) -> Result<(), ErrorCode> {
+        let is_new_group = matches!(&owner, Owner::Group(id) if !self.catalog.groups.contains_key(id));
+        if is_new_group && self.catalog.groups.len() + self.configs.len() >= MAX_CONFIGURED_GROUPS {
+            let message = format!("At most {MAX_CONFIGURED_GROUPS} groups may have configs of their own.");
+            return Err(ErrorCode::new(ResponseError::PolicyViolation, message));
+        }
+        self.configs.insert(owner, overrides);
+        Ok(())
+    }
+
+    fn put(&mut self, topic: Topic) -> Arc<Topic> {
+        let topic = Arc::new(topic);
+        self.topics.insert(topic.id, Some(topic.clone()));
+        topic
+    }
+
+    /// Topics declared at the start are let through, so that a broker on a full disk still starts.
+    fn check_room(&self) -> Result<(), ErrorCode> {
+        if self.allowance > MAX_NEW_PARTITIONS || self.catalog.shards.store.has_room_for(0) {
+            return Ok(());
+        }
+        Err(ErrorCode::new(ResponseError::KafkaStorageError, "The broker's disk is full."))
+    }
+}

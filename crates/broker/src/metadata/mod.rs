@@ -1,0 +1,99 @@
+//! Topics, configs and producer ids. They are stored in the metadata shard, and read from memory.
+
+mod change;
+mod commit;
+mod load;
+mod producer_ids;
+mod records;
+mod topic;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+pub use change::Change;
+use dashmap::DashMap;
+use foldhash::fast::RandomState;
+use kafka_protocol::protocol::StrBytes;
+use kohort_log::{Partition, ShardId};
+use kohort_settings::{GroupConfig, Overrides, Settings};
+use parking_lot::RwLock;
+pub use producer_ids::ProducerIds;
+pub use records::Owner;
+pub use topic::{OFFSETS_TOPIC, Topic, check_name, random_id};
+use uuid::Uuid;
+
+use crate::shards::Shards;
+
+pub struct Catalog {
+    shards: Arc<Shards>,
+    by_name: DashMap<Bytes, Arc<Topic>, RandomState>,
+    by_id: DashMap<Uuid, Arc<Topic>, RandomState>,
+    groups: DashMap<String, (Overrides, GroupConfig), RandomState>,
+    /// With the broker configs that were altered since the start.
+    settings: RwLock<Arc<Settings>>,
+    /// Changes are made one at a time, each on top of the last.
+    books: Arc<tokio::sync::Mutex<change::Books>>,
+}
+
+impl Catalog {
+    pub fn topic(&self, name: &str) -> Option<Arc<Topic>> {
+        self.by_name.get(name.as_bytes()).map(|topic| topic.clone())
+    }
+
+    pub fn topic_by_id(&self, id: Uuid) -> Option<Arc<Topic>> {
+        self.by_id.get(&id).map(|topic| topic.clone())
+    }
+
+    pub fn offsets_topic(&self) -> Arc<Topic> {
+        self.topic(OFFSETS_TOPIC).expect("it is made at the first start, and cannot be deleted")
+    }
+
+    /// Every topic, in order of name.
+    pub fn topics(&self) -> Vec<Arc<Topic>> {
+        let mut topics: Vec<_> = self.by_name.iter().map(|topic| topic.clone()).collect();
+        topics.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        topics
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.read().clone()
+    }
+
+    pub fn group_overrides(&self, group_id: &str) -> Overrides {
+        self.groups.get(group_id).map(|group| group.0.clone()).unwrap_or_default()
+    }
+
+    pub fn configured_groups(&self) -> Vec<String> {
+        self.groups.iter().map(|group| group.key().clone()).collect()
+    }
+
+    /// Where all this is stored.
+    pub fn partition(&self) -> Option<Arc<Partition>> {
+        self.shards.get(ShardId::METADATA).partition(records::PARTITION)
+    }
+}
+
+impl kohort_groups::Metadata for Catalog {
+    fn topic(&self, name: &str) -> Option<kohort_groups::Topic> {
+        let topic = self.by_name.get(name.as_bytes())?;
+        Some(kohort_groups::Topic { id: topic.id, partitions: topic.partition_count() })
+    }
+
+    fn topic_name(&self, id: Uuid) -> Option<StrBytes> {
+        self.by_id.get(&id).map(|topic| topic.name.0.clone())
+    }
+
+    fn for_each_topic_name(&self, visit: &mut dyn FnMut(&str)) {
+        // `visit` may look topics up, which must not happen under the map's lock.
+        let names: Vec<_> = self.by_name.iter().map(|topic| topic.name.clone()).collect();
+        names.iter().for_each(|name| visit(name));
+    }
+
+    fn group_config(&self, group_id: &str) -> kohort_groups::GroupConfig {
+        self.groups.get(group_id).map_or_else(Default::default, |group| kohort_groups::GroupConfig {
+            session_timeout_ms: Some(group.1.session_timeout_ms),
+            heartbeat_interval_ms: group.1.heartbeat_interval_ms,
+            ..Default::default()
+        })
+    }
+}

@@ -1,0 +1,59 @@
+//! What a connection and its requests know of each other.
+
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+
+use kafka_protocol::protocol::StrBytes;
+
+/// Where clients of one listener are told to connect.
+pub struct Endpoint {
+    pub host: StrBytes,
+    pub port: i32,
+}
+
+/// A connection's requests run in its own task, which polls the oldest whenever anything happens on the connection.
+/// So the flags here need no wakers.
+pub struct Client {
+    /// Never 0, and never reused.
+    pub id: u64,
+    pub address: SocketAddr,
+    /// As Kafka shows it: `/127.0.0.1`.
+    pub host: String,
+    pub endpoint: Arc<Endpoint>,
+    /// From the first ApiVersions request that names it.
+    pub software: OnceLock<StrBytes>,
+    pub(super) is_stopping: AtomicBool,
+    /// The last request has proposed its writes, and only waits for them.
+    pub(super) has_proposed: AtomicBool,
+}
+
+impl Client {
+    pub(super) fn new(ids: &AtomicU64, address: SocketAddr, endpoint: Arc<Endpoint>) -> Self {
+        Self {
+            id: ids.fetch_add(1, Relaxed) + 1,
+            address,
+            host: format!("/{}", address.ip().to_canonical()),
+            endpoint,
+            software: OnceLock::new(),
+            is_stopping: AtomicBool::new(false),
+            has_proposed: AtomicBool::new(false),
+        }
+    }
+
+    /// Lets the next write start: this one has its place in the log, so the two can share a wait for the disk.
+    pub fn proposed(&self) {
+        self.has_proposed.store(true, Relaxed);
+    }
+
+    /// Waits until the broker is stopping.
+    pub async fn stopping(&self) {
+        raised(&self.is_stopping).await;
+    }
+}
+
+async fn raised(flag: &AtomicBool) {
+    poll_fn(|_| if flag.load(Relaxed) { Poll::Ready(()) } else { Poll::Pending }).await;
+}

@@ -1,0 +1,214 @@
+//! One connection: it reads ahead, starts requests in the order they came, and answers in that order.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use kafka_protocol::protocol::StrBytes;
+use tokio::net::TcpStream;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::time::{Instant, Sleep};
+
+use super::Client;
+use super::inbox::{Inbox, Limits};
+use super::outbox::Outbox;
+use crate::api::{self, Pace, Started};
+use crate::broker::Broker;
+use crate::wire::{Frame, Hangup};
+
+/// The most writes of one connection that wait for the disk together, and their size.
+const MAX_IN_FLIGHT: usize = 256;
+const MAX_IN_FLIGHT_BYTES: usize = 8 << 20;
+/// How long a client may stall in the middle of a frame that holds a share of the broker's request memory.
+const MAX_STALL: Duration = Duration::from_secs(30);
+
+pub async fn serve(
+    broker: Arc<Broker>,
+    stream: TcpStream,
+    client: Client,
+    limits: Arc<Limits>,
+    stop: oneshot::Receiver<()>,
+) {
+    // Without it replies are only slower.
+    let _ = stream.set_nodelay(true);
+    let mut connection = Connection {
+        broker: &broker,
+        client: &client,
+        client_id: StrBytes::new(),
+        stream,
+        max_idle: limits.idle,
+        timer: pin!(tokio::time::sleep(limits.idle.min(MAX_STALL))),
+        last_active: Instant::now(),
+        inbox: Inbox::new(limits),
+        in_flight: VecDeque::new(),
+        in_flight_bytes: 0,
+        outbox: Outbox::default(),
+        stop: Some(stop),
+        hangup: None,
+    };
+    poll_fn(|context| connection.poll(context)).await;
+    if let Some(reason) = connection.hangup {
+        // The reason may quote the client.
+        tracing::warn!("closed the connection from {}: {}", client.address, reason.0.trim_end().escape_debug());
+    }
+}
+
+enum Reply<'a> {
+    Awaited(Started<'a>),
+    Ready(Result<Frame, Hangup>),
+}
+
+struct InFlight<'a> {
+    reply: Reply<'a>,
+    pace: Pace,
+    bytes: usize,
+    _memory: Option<OwnedSemaphorePermit>,
+}
+
+struct Connection<'a> {
+    broker: &'a Arc<Broker>,
+    client: &'a Client,
+    /// The last request's, kept since it is nearly always the next one's.
+    client_id: StrBytes,
+    stream: TcpStream,
+    inbox: Inbox,
+    in_flight: VecDeque<InFlight<'a>>,
+    in_flight_bytes: usize,
+    outbox: Outbox,
+    max_idle: Duration,
+    timer: Pin<&'a mut Sleep>,
+    last_active: Instant,
+    /// `None` once the broker is stopping.
+    stop: Option<oneshot::Receiver<()>>,
+    /// Once set, no more requests start, and the connection ends when the earlier ones are answered.
+    hangup: Option<Hangup>,
+}
+
+impl Connection<'_> {
+    fn poll(&mut self, context: &mut Context) -> Poll<()> {
+        if self.stop.as_mut().is_some_and(|stop| Pin::new(stop).poll(context).is_ready()) {
+            self.stop = None;
+            self.client.is_stopping.store(true, Relaxed);
+        }
+        let mut was_active = false;
+        loop {
+            let mut progressed = self.hangup.is_none() && self.inbox.poll_fill(context, &mut self.stream).is_ready();
+            progressed |= self.collect_replies(context);
+            while self.start_request(context) {
+                progressed = true;
+            }
+            loop {
+                match self.outbox.poll_send(context, &self.stream) {
+                    Poll::Ready(Ok(())) => progressed = true,
+                    Poll::Ready(Err(_)) => return Poll::Ready(()),
+                    Poll::Pending => break,
+                }
+            }
+            if !progressed {
+                break;
+            }
+            was_active = true;
+        }
+        if was_active {
+            self.last_active = Instant::now();
+        }
+        if self.is_over() || self.is_idle(context) { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    /// Moves the replies that are next in order to the outbox.
+    fn collect_replies(&mut self, context: &mut Context) -> bool {
+        let before = self.in_flight.len();
+        while let Some(oldest) = self.in_flight.front_mut() {
+            let reply = match &mut oldest.reply {
+                Reply::Awaited(started) => match started.as_mut().poll(context) {
+                    Poll::Ready(reply) => reply,
+                    Poll::Pending => break,
+                },
+                Reply::Ready(reply) => std::mem::replace(reply, Ok(Frame::default())),
+            };
+            self.in_flight_bytes -= oldest.bytes;
+            self.in_flight.pop_front();
+            self.deliver(reply);
+        }
+        self.in_flight.len() < before
+    }
+
+    fn deliver(&mut self, reply: Result<Frame, Hangup>) {
+        match reply {
+            Ok(frame) => self.outbox.push(frame),
+            Err(hangup) => {
+                self.in_flight.clear();
+                self.hangup = Some(hangup);
+            }
+        }
+    }
+
+    fn start_request(&mut self, context: &mut Context) -> bool {
+        if self.hangup.is_some() || self.stop.is_none() || self.outbox.is_full() {
+            return false;
+        }
+        let api = match self.inbox.peek().and_then(|frame| frame.map(api::find).transpose()) {
+            Ok(Some(api)) if self.may_start(api.pace) => api,
+            Ok(_) => return false,
+            Err(hangup) => {
+                self.hangup = Some(hangup);
+                return false;
+            }
+        };
+        let (frame, memory) = self.inbox.take();
+        let bytes = frame.len();
+        self.client.has_proposed.store(false, Relaxed);
+        // The first poll is the one that proposes, so it cannot wait for its turn.
+        let reply = match api.start(self.broker, self.client, &mut self.client_id, frame) {
+            Ok(mut started) => match started.as_mut().poll(context) {
+                Poll::Ready(reply) => Reply::Ready(reply),
+                Poll::Pending => Reply::Awaited(started),
+            },
+            Err(hangup) => Reply::Ready(Err(hangup)),
+        };
+        match reply {
+            Reply::Ready(reply) if self.in_flight.is_empty() => self.deliver(reply),
+            reply => {
+                self.in_flight_bytes += bytes;
+                self.in_flight.push_back(InFlight { reply, pace: api.pace, bytes, _memory: memory });
+            }
+        }
+        true
+    }
+
+    /// Only a write may start behind other requests, so that every read sees all that its connection wrote.
+    fn may_start(&self, pace: Pace) -> bool {
+        self.in_flight.is_empty()
+            || pace == Pace::Pipelined
+                && self.client.has_proposed.load(Relaxed)
+                && self.in_flight.len() < MAX_IN_FLIGHT
+                && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES
+    }
+
+    fn is_over(&self) -> bool {
+        // What a client sent before it closed is still done, as `acks=0` needs. But nobody is left to wait for news.
+        let is_parked = self.in_flight.front().is_some_and(|oldest| oldest.pace == Pace::Parks);
+        let is_ending = self.inbox.is_closed || self.hangup.is_some() || self.stop.is_none();
+        self.inbox.is_closed && is_parked || is_ending && self.in_flight.is_empty() && self.outbox.is_empty()
+    }
+
+    /// The timer is moved only when it fires, since a busy connection would move it with every request.
+    fn is_idle(&mut self, context: &mut Context) -> bool {
+        while self.timer.as_mut().poll(context).is_ready() {
+            let now = Instant::now();
+            if !self.in_flight.is_empty() || self.inbox.awaits_memory() {
+                self.last_active = now;
+            }
+            let allowed = if self.inbox.holds_memory() { self.max_idle.min(MAX_STALL) } else { self.max_idle };
+            if self.last_active + allowed <= now {
+                return true;
+            }
+            self.timer.as_mut().reset((self.last_active + allowed).min(now + MAX_STALL));
+        }
+        false
+    }
+}

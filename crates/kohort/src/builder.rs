@@ -1,0 +1,63 @@
+use std::path::PathBuf;
+
+use kohort_settings::{Sources, keys};
+
+use crate::running::Launch;
+use crate::{Broker, Error};
+
+/// How to start a [`Broker`]. By default it takes a free port on loopback, and keeps its data only while it runs.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    sources: Sources,
+    topics: Vec<(String, i32)>,
+    port: Option<u16>,
+    data_dir: Option<PathBuf>,
+}
+
+impl Builder {
+    /// Any setting of the reference, under Kafka's name.
+    pub fn set(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.sources = self.sources.set(key, value.to_string());
+        self
+    }
+
+    /// Reads a `server.properties`. What [`set`](Self::set) gives overrides it.
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.sources = self.sources.file(path);
+        self
+    }
+
+    /// Creates a topic before the first request, or grows it to this many partitions.
+    pub fn topic(mut self, name: impl Into<String>, partitions: i32) -> Self {
+        self.topics.push((name.into(), partitions));
+        self
+    }
+
+    /// Listens on this port, and not on a free one.
+    pub fn port(mut self, port: u16) -> Self {
+        self.port = Some(port);
+        self
+    }
+
+    /// Keeps the data in this directory, durably, as `log.dirs` does.
+    pub fn data_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.data_dir = Some(path.into());
+        self
+    }
+
+    /// Returns once the broker can answer every request.
+    pub fn start(self) -> Result<Broker, Error> {
+        let Self { mut sources, topics, port, data_dir } = self;
+        if let Some(path) = data_dir {
+            sources = sources.data_dir(path);
+        }
+        let given = sources.load().map_err(Error::new)?;
+        if let Some(port) = port.or((!given.is_set(keys::LISTENERS)).then_some(0)) {
+            sources = sources.port(port);
+        }
+        let is_ephemeral = !given.is_set(keys::LOG_DIRS) && !given.is_set(keys::LOG_DIR);
+        // Tests run side by side, so one broker does not take every core.
+        Launch::new(sources, is_ephemeral)?.start(topics, 1)
+    }
+}

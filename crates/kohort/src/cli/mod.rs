@@ -1,0 +1,38 @@
+//! The `kohort` command.
+
+mod serve;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A Kafka-compatible broker.
+#[derive(Parser)]
+#[command(name = "kohort", version)]
+enum Command {
+    Serve(serve::Arguments),
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Serve(arguments) => serve::run(arguments),
+    };
+    outcome.map_or_else(
+        |error| {
+            // There is nowhere left to report that this failed.
+            let _ = writeln!(std::io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// Reads `NAME:PARTITIONS`.
+fn parse_topic(text: &str) -> Result<(String, i32), String> {
+    let (name, partitions) = text.rsplit_once(':').ok_or("write it as NAME:PARTITIONS, such as orders:6")?;
+    match partitions.trim().parse() {
+        Ok(partitions @ 1..) => Ok((name.trim().to_owned(), partitions)),
+        _ => Err("the number of partitions must be a whole number, 1 or more".to_owned()),
+    }
+}

@@ -1,0 +1,95 @@
+//! `kohort serve`
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use kohort_settings::{Settings, Sources, keys};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+
+use crate::Error;
+use crate::running::Launch;
+
+/// The most that macOS allows a process to ask for, and enough on any system without a hard limit.
+const UNLIMITED_DESCRIPTORS: u64 = 10_240;
+
+/// Run a broker. Flags override KAFKA_* variables, which override the file.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A server.properties file with Kafka's settings
+    file: Option<PathBuf>,
+    /// The port for clients; 0 takes a free one [default: 9092]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Where to keep the data [default: ./kohort-data]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// A topic to create if it is missing, such as orders:6; may be repeated
+    #[arg(long = "topic", value_name = "NAME:PARTITIONS", value_parser = super::parse_topic)]
+    topics: Vec<(String, i32)>,
+    /// A setting, such as num.partitions=3; may be repeated
+    #[arg(long = "override", value_name = "KEY=VALUE", value_parser = parse_override)]
+    overrides: Vec<(String, String)>,
+    /// Keep the data in a temporary directory, without fsync, and remove it at exit
+    #[arg(long, conflicts_with = "data_dir")]
+    ephemeral: bool,
+}
+
+fn parse_override(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(Error::new)?;
+    runtime.block_on(serve(arguments))
+}
+
+async fn serve(arguments: Arguments) -> Result<(), Error> {
+    // Before anything is made, so that a signal during the start still cleans up.
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::new)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::new)?;
+    let launch = Launch::new(sources(&arguments), arguments.ephemeral)?;
+    start_logging(&launch.settings);
+    raise_descriptor_limit();
+    let mut broker = launch.start(arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
+    // A broker whose output is closed is still of use.
+    let _ = writeln!(io::stdout(), "Kohort is ready: bootstrap.servers={}", broker.bootstrap_servers());
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = broker.failed() => {}
+    }
+    broker.stop()
+}
+
+fn sources(arguments: &Arguments) -> Sources {
+    let mut sources = Sources::new().variables(std::env::vars_os());
+    sources = arguments.file.iter().fold(sources, Sources::file);
+    sources = arguments.overrides.iter().fold(sources, |sources, (key, value)| sources.override_flag(key, value));
+    sources = arguments.data_dir.iter().fold(sources, Sources::data_dir);
+    arguments.port.into_iter().fold(sources, Sources::port)
+}
+
+fn start_logging(settings: &Settings) {
+    let level = settings.get(keys::KOHORT_LOG_LEVEL).parse().unwrap_or(LevelFilter::INFO);
+    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(io::stderr);
+    // A closed stderr must not take the broker down with it.
+    let logger = logger.log_internal_errors(false);
+    if settings.get(keys::KOHORT_LOG_FORMAT) == "json" {
+        logger.json().flatten_event(true).init();
+    } else {
+        logger.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init();
+    }
+}
+
+/// The usual soft limit of 1,024, or 256 on macOS, is too few connections.
+fn raise_descriptor_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(UNLIMITED_DESCRIPTORS);
+    if current.is_some_and(|current| current < wanted) {
+        // The broker works within whatever limit it has.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}

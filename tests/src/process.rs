@@ -1,0 +1,52 @@
+//! `kohort serve` as a real process, for tests that signal or kill it.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use kohort_client::Connection;
+use rustix::process::{Pid, Signal, kill_process};
+
+/// Killed when dropped.
+pub struct BrokerProcess {
+    child: Child,
+    bootstrap: String,
+}
+
+impl BrokerProcess {
+    /// Runs `command`, a `kohort serve`, until it says that it is ready. A test finds the binary at
+    /// `env!("CARGO_BIN_EXE_kohort-under-test")`.
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = Self { child: command.stdout(Stdio::piped()).spawn().unwrap(), bootstrap: String::new() };
+        let mut line = String::new();
+        BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let address = line.trim_end().strip_prefix("Kohort is ready: bootstrap.servers=");
+        process.bootstrap = address.unwrap_or_else(|| panic!("the broker did not start: {line:?}")).to_owned();
+        process
+    }
+
+    pub fn bootstrap(&self) -> &str {
+        &self.bootstrap
+    }
+
+    pub async fn connect(&self) -> Connection {
+        Connection::open(&self.bootstrap, "test").await.unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Sends SIGTERM and waits for the exit.
+    pub fn terminate(mut self) -> ExitStatus {
+        self.signal(Signal::TERM);
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for BrokerProcess {
+    fn drop(&mut self) {
+        // It may have exited already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
