@@ -4,6 +4,7 @@ use std::any::Any;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use crate::batch::crc32c;
 use crate::checkpoint;
 use crate::disk::{self, Disk};
 use crate::error::{At, Error, Result};
@@ -31,6 +32,13 @@ pub struct Identity {
     pub data_shards: u16,
 }
 
+impl Identity {
+    /// The format file, but for its last line, which holds the checksum of this.
+    fn lines(&self) -> String {
+        format!("format.version={FORMAT_VERSION}\ncluster.id={}\nshards={}\n", self.cluster_id, self.data_shards)
+    }
+}
+
 pub(crate) struct Directory {
     pub root: PathBuf,
     _lock: Box<dyn Any + Send + Sync>,
@@ -40,7 +48,7 @@ impl Directory {
     /// Locks the directory, and returns its identity unless it is yet to be founded. One that is refused is not touched.
     pub fn open(disk: &dyn Disk, root: &Path) -> Result<(Self, Option<Identity>)> {
         let unusable = |reason: String| Error::Unusable { path: root.to_owned(), reason };
-        create_durably(disk, root).map_err(|error| unusable(error.to_string()))?;
+        disk.create_dir(root).map_err(|error| unusable(error.to_string()))?;
         let lock = disk.lock(root).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => unusable("another Kohort is using it".to_owned()),
             _ => unusable(error.to_string()),
@@ -69,9 +77,20 @@ impl Directory {
     }
 
     /// The last step of a first start.
-    pub fn found(&self, disk: &dyn Disk, Identity { cluster_id, data_shards }: &Identity) -> Result<()> {
+    pub fn found(&self, disk: &dyn Disk, identity: &Identity) -> Result<()> {
         disk.sync_dir(&self.root)?;
-        let text = format!("format.version={FORMAT_VERSION}\ncluster.id={cluster_id}\nshards={data_shards}\n");
+        // Whoever made the directory and its parents may not have synced their names. A parent that cannot be
+        // opened, or that takes no syncs, is not a new one.
+        use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
+        for parent in self.root.ancestors().skip(1) {
+            match disk.sync_dir(parent) {
+                Err(Error::Io { cause, .. } | Error::Sync { cause, .. })
+                    if matches!(cause.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem | Unsupported) => {}
+                synced => synced?,
+            }
+        }
+        let lines = identity.lines();
+        let text = format!("{lines}checksum={}\n", crc32c(lines.as_bytes()));
         disk::replace(disk, &self.root, FORMAT_FILE, text.as_bytes())
     }
 
@@ -82,14 +101,6 @@ impl Directory {
     pub fn segments(&self) -> PathBuf {
         self.root.join(SEGMENTS_DIR)
     }
-}
-
-/// Makes `dir` and its missing parents so that they survive a power cut.
-fn create_durably(disk: &dyn Disk, dir: &Path) -> Result<()> {
-    let Some(parent) = dir.parent().filter(|_| disk.size(dir).is_err()) else { return Ok(()) };
-    create_durably(disk, parent)?;
-    disk.create_dir(dir).at(dir)?;
-    disk.sync_dir(parent)
 }
 
 fn is_kafkas(disk: &dyn Disk, root: &Path, name: &str) -> bool {
@@ -104,11 +115,13 @@ fn parse_format(text: &str) -> std::result::Result<Identity, String> {
         let value = text.lines().filter_map(|line| line.split_once('=')).find(|(name, _)| name.trim() == key);
         value.and_then(|(_, value)| value.trim().parse().ok()).ok_or(format!("{FORMAT_FILE} has no valid {key}"))
     }
-    match field(text, "format.version")? {
-        FORMAT_VERSION => Ok(Identity {
-            cluster_id: field(text, "cluster.id")?,
-            data_shards: field::<std::num::NonZero<u16>>(text, "shards")?.get(),
-        }),
-        other => Err(format!("{FORMAT_FILE} says format version {other}, and this Kohort reads {FORMAT_VERSION}")),
+    let version: u32 = field(text, "format.version")?;
+    if version != FORMAT_VERSION {
+        return Err(format!("{FORMAT_FILE} says format version {version}, and this Kohort reads {FORMAT_VERSION}"));
     }
+    let identity = Identity { cluster_id: field(text, "cluster.id")?, data_shards: field(text, "shards")? };
+    if crc32c(identity.lines().as_bytes()) != field::<u32>(text, "checksum")? {
+        return Err(format!("{FORMAT_FILE} was edited or is damaged: its checksum is wrong"));
+    }
+    Ok(identity)
 }

@@ -26,23 +26,13 @@ pub enum Command<'a> {
         batch: &'a [u8],
     },
     /// Moves the log start forward, no further than the end.
-    AdvanceStart {
-        partition: PartitionId,
-        offset: i64,
-    },
+    AdvanceStart { partition: PartitionId, offset: i64 },
     /// Creates a partition, or changes how an existing one rolls.
-    Open {
-        partition: PartitionId,
-        rolling: Rolling,
-    },
-    Drop {
-        partition: PartitionId,
-    },
+    Open { partition: PartitionId, rolling: Rolling },
+    /// Removes a partition for good. Its id must not be opened again: the new files would take the old ones' names.
+    Drop { partition: PartitionId },
     /// Makes a partition forget the producers that have not written since `before_ms`.
-    ExpireProducers {
-        partition: PartitionId,
-        before_ms: i64,
-    },
+    ExpireProducers { partition: PartitionId, before_ms: i64 },
     /// Changes nothing. Once it is applied, so is every earlier entry.
     Barrier,
 }

@@ -87,8 +87,12 @@ impl Volume {
         !short
     }
 
+    pub fn room_bytes(&self) -> u64 {
+        self.spare_bytes().max(0) as u64
+    }
+
     /// Free space beyond the reserve and beyond what is still owed to the journal and the segments.
-    pub fn spare_bytes(&self) -> i64 {
+    fn spare_bytes(&self) -> i64 {
         // Some network and FUSE file systems report nothing. They are left to fail on a write.
         let Ok(Space { total_bytes: total @ 1.., free_bytes }) = self.disk.space(&self.segments_dir) else {
             return i64::MAX / 2;

@@ -26,6 +26,11 @@ pub(crate) struct JournalFile {
     pub capacity_bytes: u64,
 }
 
+/// A file is freed only once the journal has left it, so on a small disk it must be small.
+fn largest_file_bytes(room_bytes: u64) -> u64 {
+    (room_bytes / 16).clamp(FIRST_FILE_BYTES, LAST_FILE_BYTES)
+}
+
 /// The number and salt in a journal file's name.
 pub(super) fn parse_name(name: &str) -> Option<(u64, u64)> {
     let (number, salt) = name.strip_suffix(".journal")?.split_once('-')?;
@@ -59,8 +64,8 @@ impl Files {
     }
 
     /// The file that a run starts in. It is not filled, so that the start is quick.
-    pub fn first(&self) -> Result<JournalFile> {
-        self.make(None, if self.zero_fills { FIRST_FILE_BYTES } else { LAST_FILE_BYTES })
+    pub fn first(&self, room_bytes: u64) -> Result<JournalFile> {
+        self.make(None, if self.zero_fills { FIRST_FILE_BYTES } else { largest_file_bytes(room_bytes) })
     }
 
     pub fn has_spare(&self) -> bool {
@@ -78,7 +83,7 @@ impl Files {
     /// Makes the next file, taking no more than a share of `room_bytes`.
     pub fn prepare(&self, room_bytes: u64) -> Result<()> {
         let grown_bytes = self.lists.lock().last_capacity_bytes * 8;
-        let capacity_bytes = grown_bytes.min(LAST_FILE_BYTES).min(room_bytes / 16).max(FIRST_FILE_BYTES);
+        let capacity_bytes = grown_bytes.min(largest_file_bytes(room_bytes));
         let next = self.make(None, capacity_bytes)?;
         if self.zero_fills {
             let zeros = vec![0; ZERO_FILL_BYTES];
@@ -102,7 +107,8 @@ impl Files {
             // Off the list first: a file that cannot be dealt with now is met again at the next start.
             self.lists.lock().retired.pop_front();
             let bytes = self.disk.size(&path).at(&path)?;
-            if bytes >= LAST_FILE_BYTES / 2 && spare_bytes + bytes <= MAX_SPARE_BYTES.min(room_bytes / 16) {
+            let is_large = bytes >= largest_file_bytes(room_bytes) / 2;
+            if is_large && spare_bytes + bytes <= MAX_SPARE_BYTES.min(room_bytes / 8) {
                 let spare = self.make(Some(&path), bytes)?;
                 self.lists.lock().spare.push_back(spare);
             } else {

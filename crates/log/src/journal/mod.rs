@@ -35,8 +35,8 @@ pub(crate) struct Journal {
 
 impl Journal {
     /// Starts in a new file, so that no frame ever lands on a torn one. All frames before `sequence` must be durable.
-    pub fn start(files: &Files, sequence: u64) -> Result<Self> {
-        let current = files.first()?;
+    pub fn start(files: &Files, sequence: u64, room_bytes: u64) -> Result<Self> {
+        let current = files.first(room_bytes)?;
         let next = Position { file: current.number, byte: 0, sequence };
         Ok(Self { current, next, synced_sequence: sequence - 1, unsynced: Vec::new() })
     }

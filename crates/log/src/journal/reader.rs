@@ -1,5 +1,6 @@
 //! Reads the journal at a start, and tells a torn tail from damage.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -39,8 +40,8 @@ pub(crate) struct Reader<'a> {
     files: &'a [Listed],
     next: Position,
     window: Window,
-    /// The files that frames came from.
-    visited: Vec<&'a Listed>,
+    /// The frames that were read and that no later one says were synced.
+    unconfirmed: Vec<(&'a Listed, Range<u64>)>,
 }
 
 impl<'a> Reader<'a> {
@@ -48,7 +49,7 @@ impl<'a> Reader<'a> {
         let first = files.iter().position(|file| file.number == from.file);
         let first = first
             .ok_or_else(|| Error::damaged(dir, format_args!("its file {:012}-*.journal is missing", from.file)))?;
-        Ok(Self { files: &files[first..], next: from, window: Window::default(), visited: vec![&files[first]] })
+        Ok(Self { files: &files[first..], next: from, window: Window::default(), unconfirmed: Vec::new() })
     }
 
     pub fn path(&self) -> &'a Path {
@@ -70,12 +71,16 @@ impl<'a> Reader<'a> {
             if payload.len() as u64 != header.payload_bytes || crc32c(payload) != header.payload_checksum {
                 continue;
             }
-            if skipped > 0 {
-                self.files = &self.files[skipped..];
-                self.visited.push(file);
+            let end = start + header.payload_bytes;
+            if header.synced_sequence + 1 == header.sequence {
+                self.unconfirmed.clear();
             }
-            self.next =
-                Position { file: file.number, byte: start + header.payload_bytes, sequence: header.sequence + 1 };
+            match self.unconfirmed.last_mut() {
+                Some((_, range)) if skipped == 0 => range.end = end,
+                _ => self.unconfirmed.push((file, byte..end)),
+            }
+            self.files = &self.files[skipped..];
+            self.next = Position { file: file.number, byte: end, sequence: header.sequence + 1 };
             return self.window.read(file, start, header.payload_bytes).map(Some);
         }
         Ok(None)
@@ -83,6 +88,7 @@ impl<'a> Reader<'a> {
 
     /// After the last frame: fails if a later one says that the missing frame had been synced.
     pub fn check_tail(&mut self) -> Result<()> {
+        let mut holder = None;
         // The journal ended in this file or at the start of the next. Spares beyond them get only a glance.
         for (skipped, file) in self.files.iter().enumerate() {
             let start = if skipped == 0 { self.next.byte } else { 0 };
@@ -91,10 +97,12 @@ impl<'a> Reader<'a> {
             for byte in (start..end).step_by(READ_BYTES as usize) {
                 let chunk = self.window.read(file, byte, READ_BYTES + HEADER_BYTES as u64)?;
                 for at in memchr::memmem::find_iter(chunk, &salt) {
-                    let later = Header::decode(&chunk[at..], file.salt);
-                    if later.is_some_and(|later| later.synced_sequence >= self.next.sequence) {
+                    let Some(later) = Header::decode(&chunk[at..], file.salt) else { continue };
+                    if later.sequence == self.next.sequence {
+                        holder = Some(file);
+                    } else if later.synced_sequence >= self.next.sequence {
                         // A later file whose first frame is whole shows that the loss came before it.
-                        let culprit = if byte + at as u64 == 0 { &self.files[0] } else { file };
+                        let culprit = holder.unwrap_or(if byte + at as u64 == 0 { &self.files[0] } else { file });
                         let reason = format!("frame {} is missing or has a wrong checksum", self.next.sequence);
                         return Err(Error::damaged(&culprit.path, reason));
                     }
@@ -105,8 +113,16 @@ impl<'a> Reader<'a> {
     }
 
     /// Makes what was read durable: a killed process leaves frames in the page cache that were never synced.
-    pub fn sync(&self) -> Result<()> {
-        self.visited.iter().try_for_each(|listed| listed.file.sync().syncing(&listed.path))
+    /// They are written again first, because after a failed fsync the kernel takes them for written.
+    pub fn sync(&mut self) -> Result<()> {
+        for (listed, range) in &self.unconfirmed {
+            for byte in range.clone().step_by(READ_BYTES as usize) {
+                let chunk = self.window.read(listed, byte, READ_BYTES.min(range.end - byte))?;
+                listed.file.write_all_at(chunk, byte).at(&listed.path)?;
+            }
+            listed.file.sync().syncing(&listed.path)?;
+        }
+        Ok(())
     }
 }
 

@@ -22,7 +22,7 @@ impl Epochs {
     }
 
     pub fn at(&self, offset: i64) -> Option<i32> {
-        self.0.iter().rfind(|&&(_, start)| start <= offset).map(|&(epoch, _)| epoch)
+        self.0[..self.0.partition_point(|&(_, start)| start <= offset)].last().map(|&(epoch, _)| epoch)
     }
 
     /// The last epoch up to `epoch`, and the offset at which the next one began, if one has written.

@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::spool::Spool;
+use crate::batch::crc32c;
 use crate::disk::Wait;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A batch is indexed if it starts at least this far after the last indexed one.
 pub(crate) const INTERVAL_BYTES: u64 = 16 << 10;
-const ENTRY_BYTES: usize = 24;
+/// A mark and its checksum. A wrong mark would make readers skip records and never know.
+const ENTRY_BYTES: usize = MARK_BYTES + 4;
+const MARK_BYTES: usize = 24;
 /// A search reads this many neighbouring entries at once, for the price of one.
 const BLOCK_ENTRIES: usize = 128;
 
@@ -24,8 +27,12 @@ pub(crate) struct Mark {
 impl Mark {
     pub const START: Self = Self { offset: i64::MIN, position: 0, timestamp_before: i64::MIN };
 
-    pub fn encode(self) -> [[u8; 8]; 3] {
-        [self.offset.to_be_bytes(), self.position.to_be_bytes(), self.timestamp_before.to_be_bytes()]
+    pub fn encode(self) -> [u8; ENTRY_BYTES] {
+        let fields = [self.offset.to_be_bytes(), self.position.to_be_bytes(), self.timestamp_before.to_be_bytes()];
+        let mut entry = [0; ENTRY_BYTES];
+        entry[..MARK_BYTES].copy_from_slice(fields.as_flattened());
+        entry[MARK_BYTES..].copy_from_slice(&crc32c(fields.as_flattened()).to_be_bytes());
+        entry
     }
 
     fn decode(entry: &[u8; ENTRY_BYTES]) -> Self {
@@ -36,6 +43,19 @@ impl Mark {
             timestamp_before: i64::from_be_bytes(fields[2]),
         }
     }
+}
+
+fn checked(index: &Spool, entry: &[u8; ENTRY_BYTES]) -> Result<Mark> {
+    let mark = Some(Mark::decode(entry)).filter(|mark| mark.encode() == *entry);
+    mark.ok_or_else(|| Error::damaged(&index.file.path, "an entry has a wrong checksum"))
+}
+
+/// Checks the entries that can point into a segment's last `log_bytes`.
+pub(super) fn check_tail(index: &Spool, log_bytes: u64) -> Result<()> {
+    let count = (index.bytes() / ENTRY_BYTES as u64).min(log_bytes / INTERVAL_BYTES + 1);
+    let mut entries = vec![[0; ENTRY_BYTES]; count as usize];
+    index.read(entries.as_flattened_mut(), index.bytes() - count * ENTRY_BYTES as u64, Wait::Yes)?;
+    entries.iter().try_for_each(|entry| checked(index, entry).map(drop))
 }
 
 /// The last mark for which `is_early` holds, or the segment's start.
@@ -50,7 +70,8 @@ pub(super) fn search(index: &Spool, wait: Wait, is_early: impl Fn(Mark) -> bool)
         index.read(block.as_flattened_mut(), first * ENTRY_BYTES as u64, wait)?;
         let early = block.partition_point(|entry| is_early(Mark::decode(entry)));
         if early > 0 {
-            found = Mark::decode(&block[early - 1]);
+            // A damaged entry elsewhere can only lead to an earlier mark than the best.
+            found = checked(index, &block[early - 1])?;
             low = first + early as u64;
         }
         if early < block.len() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Bounds, Partition, Segment};
-use crate::batch::{Header, MAX_DECOMPRESSED_BYTES, Record};
+use crate::batch::{Header, MAX_DECOMPRESSED_BYTES, NO_TIMESTAMP, Record};
 use crate::disk::{File, Wait};
 use crate::error::{Error, Result};
 use crate::volume::StoredFile;
@@ -100,7 +100,7 @@ impl Partition {
             return Ok(read);
         }
         let log = &segment.log;
-        let end = log.bytes().min(start + limit.max_bytes.max(first_bytes) as u64);
+        let end = log.bytes().min(start.saturating_add(limit.max_bytes.max(first_bytes) as u64));
         read.has_more = end < log.bytes() || segment.summary.end_offset < bounds.end;
         let file_end = end.min(log.written_bytes());
         if file_end >= start + MIN_FILE_RANGE_BYTES {
@@ -143,7 +143,23 @@ impl Partition {
     /// The first record with the greatest timestamp. It may wait for the disk.
     pub fn find_max_timestamp(&self) -> Result<Option<Found>> {
         let greatest = self.state.lock().segments.iter().map(|segment| segment.summary.max_timestamp).max();
-        greatest.filter(|&timestamp| timestamp >= 0).map_or(Ok(None), |timestamp| self.find_timestamp(timestamp))
+        let Some(greatest) = greatest.filter(|&timestamp| timestamp >= 0) else { return Ok(None) };
+        if let Some(found) = self.find_timestamp(greatest)? {
+            return Ok(Some(found));
+        }
+        // That record lies before the log start, or only its batch's header is left.
+        let (start, mut segments) = self.snapshot(|_| true);
+        segments.sort_by_key(|segment| std::cmp::Reverse(segment.summary.max_timestamp));
+        let mut greatest = NO_TIMESTAMP;
+        for segment in segments {
+            if segment.summary.max_timestamp > greatest {
+                segment.scan(start, |header, record| {
+                    greatest = greatest.max(header.timestamp_of(record));
+                    Ok(())
+                })?;
+            }
+        }
+        if greatest >= 0 { self.find_timestamp(greatest) } else { Ok(None) }
     }
 
     /// Shows `visit` every record, oldest first. What it cannot make sense of counts as damage to the file.
@@ -152,19 +168,10 @@ impl Partition {
         mut visit: impl FnMut(Header, &Record) -> std::result::Result<(), E>,
     ) -> Result<()> {
         let (start, segments) = self.snapshot(|_| true);
-        let mut scratch = Vec::new();
-        for segment in segments {
-            let mut batches = segment.batches_from(0);
-            while let Some(batch) = batches.next()? {
-                for record in segment.records(batch, &mut scratch)? {
-                    let record = record?;
-                    if batch.header.offset_of(&record) >= start {
-                        visit(batch.header, &record).map_err(|error| Error::damaged(&segment.log.file.path, error))?;
-                    }
-                }
-            }
-        }
-        Ok(())
+        segments.iter().try_for_each(|segment| {
+            let path = &segment.log.file.path;
+            segment.scan(start, |header, record| visit(header, record).map_err(|error| Error::damaged(path, error)))
+        })
     }
 
     /// The log start, and the segments that are `wanted`, as they are now.
@@ -175,6 +182,20 @@ impl Partition {
 }
 
 impl Segment {
+    /// Shows `visit` the records from offset `start` on.
+    fn scan(&self, start: i64, mut visit: impl FnMut(Header, &Record) -> Result<()>) -> Result<()> {
+        let (mut batches, mut scratch) = (self.batches_from(0), Vec::new());
+        while let Some(batch) = batches.next()? {
+            for record in self.records(batch, &mut scratch)? {
+                let record = record?;
+                if batch.header.offset_of(&record) >= start {
+                    visit(batch.header, &record)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The records of one of this segment's batches.
     pub(crate) fn records<'a>(
         &'a self,

@@ -106,7 +106,7 @@ impl Segment {
         let summary = &mut self.summary;
         let mark = Mark { offset: base_offset, position: self.log.bytes(), timestamp_before: summary.max_timestamp };
         if mark.position >= summary.last_indexed.position + INTERVAL_BYTES {
-            self.index.append(volume, mark.encode().as_flattened());
+            self.index.append(volume, &mark.encode());
             summary.last_indexed = mark;
         }
         if mark.position == 0 {
@@ -177,6 +177,22 @@ impl Segment {
                 rest = rest.get(header.bytes()..).unwrap_or_default();
             }
         }
+    }
+
+    /// Reads back the last `bytes`, and their part of the index. `epoch_at` gives the leader epoch of an offset,
+    /// which no checksum covers.
+    pub fn check_tail(&self, bytes: u64, epoch_at: impl Fn(i64) -> Option<i32>) -> Result<()> {
+        index::check_tail(&self.index, bytes)?;
+        let from = self.log.bytes().saturating_sub(bytes);
+        let mut position = self.seek(Wait::Yes, |mark| mark.position <= from)?;
+        let mut batches = self.batches_from(position);
+        while let Some(Batch { header, .. }) = batches.next()? {
+            if epoch_at(header.base_offset()).is_some_and(|epoch| epoch != header.leader_epoch()) {
+                return Err(self.damaged(position));
+            }
+            position += header.bytes() as u64;
+        }
+        Ok(())
     }
 
     pub fn batches_from(&self, position: u64) -> Batches<'_> {

@@ -1,5 +1,6 @@
 //! Group commit: one frame is written and applied while the next one fills.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -64,13 +65,6 @@ impl Queue {
         Ok(bytes.len() - before)
     }
 
-    /// Leaves every queued entry in doubt. Returns false if that was done before.
-    pub fn fail(&mut self) -> bool {
-        self.closed = true;
-        self.frame = Frame::default();
-        !std::mem::replace(&mut self.failed, true)
-    }
-
     pub fn has_failed(&self) -> bool {
         self.failed
     }
@@ -116,6 +110,17 @@ pub(super) fn apply(
 }
 
 impl Shared {
+    /// Leaves every queued entry in doubt. Returns false if that was done before.
+    pub(super) fn fail(&self) -> bool {
+        let mut queue = self.queue.lock();
+        queue.closed = true;
+        let (is_first, in_doubt) = (!std::mem::replace(&mut queue.failed, true), std::mem::take(&mut queue.frame));
+        // A waiter that is dropped may want a lock under which another thread is proposing.
+        drop(queue);
+        drop(in_doubt);
+        is_first
+    }
+
     pub(super) fn commit_or_hand_over(&self) {
         if !self.options.fsync
             && let Some(mut writer) = self.writer.try_lock()
@@ -163,7 +168,9 @@ impl Shared {
 
         let mut waiters = frame.waiters.drain(..);
         apply(&self.shards, &frame.bytes[HEADER_BYTES..], results, |results| {
-            waiters.next().expect("each entry has a waiter")(results);
+            let done = waiters.next().expect("each entry has a waiter");
+            // The rest of the frame is committed too, and has to be applied whatever one waiter does.
+            let _ = catch_unwind(AssertUnwindSafe(|| done(results)));
         })
         .map_err(|reason| Error::damaged(&self.options.dir, reason))?;
 
@@ -203,8 +210,8 @@ impl Shared {
             drop(queue);
             just_wrote = true;
             if failed || !self.commit_until_done() {
-                self.queue.lock().fail();
-                self.writer.lock().frame = Frame::default();
+                self.fail();
+                let _in_doubt = std::mem::take(&mut self.writer.lock().frame);
                 return;
             }
             if closed && self.queue.lock().frame.waiters.is_empty() {

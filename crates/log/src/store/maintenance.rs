@@ -21,7 +21,7 @@ pub(super) struct Chores {
     pub check: bool,
     pub stop: bool,
     needs_journal_file: bool,
-    /// Outlives the thread, for the closing checkpoint.
+    /// Kept here while the thread is not running, for the checkpoints at a start and a stop.
     debts: Debts,
 }
 
@@ -51,7 +51,7 @@ impl Shared {
     }
 
     pub(super) fn run_chores(&self) {
-        let mut debts = Debts::default();
+        let mut debts = std::mem::take(&mut self.chores.lock().debts);
         let (mut last_checkpoint, mut is_failing) = (Instant::now(), false);
         loop {
             let mut chores = self.chores.lock();
@@ -94,19 +94,23 @@ impl Shared {
         // Short of space, the file being written is worth freeing too.
         let frees_journal = needs_checkpoint && self.volume.is_short_of_space();
         if (needs_journal_file || frees_journal) && !self.files.has_spare() {
-            self.files.prepare(self.room_bytes())?;
+            self.files.prepare(self.volume.room_bytes())?;
         }
         if needs_checkpoint {
             if frees_journal {
                 self.writer.lock().roll_between_frames(&self.files);
             }
-            self.checkpoint(debts, self.room_bytes())?;
+            self.checkpoint(debts, self.volume.room_bytes())?;
         }
         debts.remove_unused()
     }
 
-    fn room_bytes(&self) -> u64 {
-        self.volume.spare_bytes().max(0) as u64
+    /// A fault that may pass is left to the thread, which has not started yet.
+    pub(super) fn checkpoint_at_start(&self) -> Result<()> {
+        match self.checkpoint(&mut self.chores.lock().debts, self.volume.room_bytes()) {
+            Err(crate::Error::Io { .. }) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// The order is what makes a power cut harmless: segments, then the checkpoint, and only then what it replaces.

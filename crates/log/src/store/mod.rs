@@ -176,7 +176,7 @@ impl Shared {
         if matches!(error, Error::Io { .. }) {
             self.volume.forget_space();
             tracing::warn!("{what}: {error}");
-        } else if self.queue.lock().fail() {
+        } else if self.fail() {
             (self.options.on_failure)(error);
         }
     }

@@ -12,16 +12,17 @@ use super::commit::{self, Queue, Writer};
 use super::{Options, ShardId, Shared};
 use crate::checkpoint::Checkpoint;
 use crate::directory::Directory;
-use crate::disk::Wait;
 use crate::entry::Command;
 use crate::error::{At, Error, Result};
 use crate::journal::{self, Files, Journal, Position, Reader};
-use crate::partition::Segment;
 use crate::shard::Shard;
 use crate::volume::Volume;
 
 /// How much of the newest segments a start reads back. Reading them all would make a start grow with the log.
 const VERIFIED_BYTES: u64 = 32 << 20;
+/// Each start adds a journal file and opens all the others. Past this many, it checkpoints before it is done, so that
+/// a broker that keeps failing soon after its start never runs out of descriptors.
+const MAX_JOURNAL_FILES: usize = 32;
 
 pub(super) fn recover(mut options: Options) -> Result<Shared> {
     let disk = options.disk.clone();
@@ -58,9 +59,10 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
         sequence = reader.next_sequence();
     }
 
+    let has_many_files = listed.len() > MAX_JOURNAL_FILES;
     let existing = listed.into_iter().map(|file| (file.number, file.path)).collect();
     let files = Files::new(disk.clone(), &journal_dir, options.fsync, existing);
-    let writer = Writer::new(Journal::start(&files, sequence)?);
+    let writer = Writer::new(Journal::start(&files, sequence, volume.room_bytes())?);
     if is_new {
         directory.found(&*disk, &options.identity)?;
     }
@@ -79,6 +81,9 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
     };
     if !is_new {
         raise_terms(&shared)?;
+    }
+    if has_many_files {
+        shared.checkpoint_at_start()?;
     }
     Ok(shared)
 }
@@ -110,9 +115,13 @@ impl Cuts {
 
 fn check_segments(volume: &Volume, shards: &[Shard]) -> Result<Cuts> {
     let partitions = shards.iter().flat_map(Shard::partitions);
-    let mut segments: Vec<Segment> = partitions.flat_map(|partition| partition.snapshot(|_| true).1).collect();
+    let mut segments = Vec::new();
+    for partition in partitions {
+        segments.extend(partition.snapshot(|_| true).1.into_iter().map(|segment| (partition.clone(), segment)));
+    }
     let (mut cuts, mut named) = (Cuts::default(), HashSet::default());
-    for spool in segments.iter().flat_map(|segment| [&segment.log, &segment.index]).filter(|spool| spool.bytes() > 0) {
+    let spools = segments.iter().flat_map(|(_, segment)| [&segment.log, &segment.index]);
+    for spool in spools.filter(|spool| spool.bytes() > 0) {
         let (path, wanted) = (&spool.file.path, spool.bytes());
         match volume.disk.size(path).at(path) {
             Err(error) if error.is(ErrorKind::NotFound) => return Err(Error::damaged(path, "the file is missing")),
@@ -130,12 +139,10 @@ fn check_segments(volume: &Volume, shards: &[Shard]) -> Result<Cuts> {
         volume.disk.list(dir).at(dir)?.into_iter().filter(|name| name.ends_with(".log") || name.ends_with(".index"));
     cuts.remove = ours.map(|name| dir.join(name)).filter(|path| !named.contains(path)).collect();
 
-    segments.sort_by_key(|segment| std::cmp::Reverse(segment.summary.modified_ms));
+    segments.sort_by_key(|(_, segment)| std::cmp::Reverse(segment.summary.modified_ms));
     let mut budget_bytes = VERIFIED_BYTES;
-    for segment in &segments {
-        let from = segment.log.bytes().saturating_sub(budget_bytes);
-        let mut batches = segment.batches_from(segment.seek(Wait::Yes, |mark| mark.position <= from)?);
-        while batches.next()?.is_some() {}
+    for (partition, segment) in &segments {
+        segment.check_tail(budget_bytes, |offset| partition.epoch_at(offset))?;
         // Opening a file costs as much as reading some pages of one.
         budget_bytes = budget_bytes.saturating_sub(segment.log.bytes().max(16 << 10));
         if budget_bytes == 0 {
