@@ -1,0 +1,124 @@
+//! Every kind of file, spelled out byte by byte from docs/storage.md. A change that fails here breaks existing
+//! directories, and needs a new format version.
+
+use std::path::Path;
+
+use crc_fast::crc32_iscsi as crc32c;
+use kohort_log::batch::Codec;
+use kohort_log::{Command, Compaction, Rolling, Store};
+
+use crate::batches::{Producer, encode, message, plain, put_varint, tombstone};
+use crate::fixture::{DIR, EAGER, PATIENCE, SHARD, id, options, propose};
+use crate::sim::SimDisk;
+
+const TOPIC: [u8; 17] = [16, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x0a, 0xbc];
+const NOW_MS: i64 = 5000;
+
+fn ints(values: &[i64]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    values.iter().for_each(|&value| put_varint(&mut bytes, value));
+    bytes
+}
+
+fn uint(value: usize) -> Vec<u8> {
+    // The int whose zigzag form is `value`.
+    ints(&[(value as i64 >> 1) ^ -(value as i64 & 1)])
+}
+
+fn with_checksum(bytes: Vec<u8>) -> Vec<u8> {
+    [&bytes[..], &crc32c(&bytes).to_be_bytes()].concat()
+}
+
+/// Offsets 0 and 1, from a producer; then offset 2, far enough in to be indexed.
+fn batches() -> [Vec<u8>; 2] {
+    let messages = [message('a', "").at(100), message('b', "x".repeat(17_000)).at(200)];
+    [encode(&messages, Producer { id: 7, epoch: 3, sequence: 40 }, Codec::None), plain(&[tombstone('c').at(300)])]
+}
+
+/// A store with one entry, which has every kind of command.
+fn written(disk: &SimDisk) -> Store {
+    let (store, [first, second]) = (Store::open(options(disk.clone())).unwrap(), batches());
+    let commands = [
+        Command::Open { partition: id(4), rolling: Rolling { segment_bytes: 1 << 20, segment_ms: 60_000 } },
+        Command::Append { partition: id(4), batch: &first },
+        Command::Append { partition: id(4), batch: &second },
+        Command::AdvanceStart { partition: id(4), offset: 1 },
+        Command::Drop { partition: id(5) },
+        Command::ExpireProducers { partition: id(4), before_ms: 9 },
+        Command::Barrier,
+    ];
+    propose(&store, SHARD, NOW_MS, &commands).recv_timeout(PATIENCE).unwrap();
+    store
+}
+
+#[test]
+fn the_format_file_and_the_journal() {
+    let disk = SimDisk::new(1 << 30);
+    written(&disk).close(false);
+    let files = disk.files();
+    let lines = "format.version=1\ncluster.id=test-cluster\nshards=2\n";
+    let format = format!("{lines}checksum={}\n", crc32c(lines.as_bytes()));
+    assert_eq!(files[&Path::new(DIR).join("kohort.format")], format.as_bytes());
+
+    let path = disk.paths_ending(".journal").remove(0);
+    let name = path.to_str().unwrap().strip_prefix("/var/data/journal/000000000001-").unwrap();
+    let salt = u64::from_str_radix(&name[..16], 16).unwrap();
+    let frame = |sequence: u64, synced_sequence: u64, payload: &[u8]| {
+        let fields = [salt, sequence, synced_sequence, payload.len() as u64].map(u64::to_be_bytes).concat();
+        [with_checksum([&fields[..], &crc32c(payload).to_be_bytes()].concat()), payload.to_vec()].concat()
+    };
+    let command = |kind, index, rest: &[Vec<u8>]| [uint(kind), TOPIC.to_vec(), ints(&[index]), rest.concat()].concat();
+    let [first, second] = batches();
+    let entry = [
+        // Kind, shard, term, index, time and the number of commands.
+        [uint(0), uint(1), ints(&[0]), uint(1), ints(&[NOW_MS]), uint(7)].concat(),
+        command(2, 4, &[uint(1 << 20), ints(&[60_000])]),
+        command(0, 4, &[uint(first.len()), first]),
+        command(0, 4, &[uint(second.len()), second]),
+        command(1, 4, &[ints(&[1])]),
+        command(3, 5, &[]),
+        command(4, 4, &[ints(&[9])]),
+        uint(5),
+    ];
+    assert!(files[&path] == [frame(1, 0, &entry.concat()), frame(2, 1, &[])].concat());
+}
+
+#[test]
+fn the_checkpoint_a_segment_and_its_index() {
+    let disk = SimDisk::new(1 << 30);
+    let store = written(&disk);
+    let partition = store.shard(SHARD).partition(id(4)).unwrap();
+    assert!(partition.compact(&Compaction { max_lag_ms: 0, ..EAGER }, 6000, &|| true).unwrap());
+    store.close(true);
+    let files = disk.files();
+    let file = |name: &str| &files[&Path::new(DIR).join(name)];
+
+    let [first, mut second] = batches();
+    second[..8].copy_from_slice(&2i64.to_be_bytes());
+    let stem = "segments/00000000000000000000000000000abc-4-00000000000000000000-1";
+    assert!(*file(&format!("{stem}.log")) == [&first[..], &second].concat());
+    let index = with_checksum([2, first.len() as i64, 200].map(i64::to_be_bytes).concat());
+    assert_eq!(*file(&format!("{stem}.index")), index);
+
+    // The background thread may or may not have made a spare file, which takes a number.
+    let [journal] = &disk.paths_ending(".journal")[..] else { panic!("a clean stop leaves one journal file") };
+    let journal_number = journal.file_name().unwrap().to_str().unwrap()[..12].parse().unwrap();
+    let empty_shard = [ints(&[0]), uint(0), uint(0)].concat();
+    let mark = [ints(&[2]), uint(first.len()), ints(&[200])].concat();
+    #[rustfmt::skip]
+    let checkpoint = [
+        uint(journal_number), uint(0), uint(3),                       // where replay starts
+        uint(3), empty_shard.clone(),
+        ints(&[0]), uint(1), uint(1),                                 // term, applied index, one partition
+        TOPIC.to_vec(), ints(&[4]),
+        ints(&[1, 3]), uint(1 << 20), ints(&[60_000]),                // bounds and rolling
+        uint(1), ints(&[0, 1]),                                       // epochs
+        uint(1), ints(&[7, 3, NOW_MS]), uint(1), ints(&[40, 41, 0, 200]), // producers
+        ints(&[3]), uint(1), ints(&[3, 6000]),                        // compaction's progress
+        uint(1), ints(&[0]), uint(1), ints(&[3, 200, 300, NOW_MS, NOW_MS]), vec![1], // one segment
+        mark.clone(), mark, uint(first.len() + second.len()), uint(index.len()),
+        empty_shard,
+    ];
+    assert_eq!(*file("checkpoint"), with_checksum(checkpoint.concat()));
+    assert_eq!(files.len(), 5);
+}
