@@ -25,15 +25,6 @@ fn a_static_member_that_restarts_with_other_topics_rebalances() {
     assert_eq!([leader.join().generation_id, new.joined().generation_id], [3, 3]);
 }
 
-/// Kafka accepts it, and then refuses the producer's first batch for good.
-#[test]
-fn a_producer_must_start_at_0_on_a_partition_never_written() {
-    let Some(client) = kohort() else { return };
-    let (topic, producer) = (client.topic(1), client.producer_id());
-    let error = |sequence| client.offer(&topic, Batch::of(["a"]).sequenced(producer, 0, sequence).encode()).error_code;
-    assert_eq!([1, 0, 1].map(error), [OUT_OF_ORDER_SEQUENCE_NUMBER, NONE, NONE]);
-}
-
 /// Kafka allows both, and either loses groups their offsets.
 #[test]
 fn the_offsets_topic_cannot_be_deleted_or_grown() {

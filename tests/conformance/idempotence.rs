@@ -143,3 +143,12 @@ fn a_producer_is_remembered_after_its_records_are_deleted() {
     assert_eq!(producer.send(0, 5, 1), Err(OUT_OF_ORDER_SEQUENCE_NUMBER));
     assert_eq!(producer.send(0, 2, 1), Ok(2));
 }
+
+/// A producer that outlives its topic goes on counting in the new one. Refusing it would be fatal to librdkafka.
+#[test]
+fn a_producer_may_start_anywhere_on_a_partition_never_written() {
+    let client = Client::start();
+    let (topic, producer) = (client.topic(1), client.producer_id());
+    let error = |sequence| client.offer(&topic, Batch::of(["a"]).sequenced(producer, 0, sequence).encode()).error_code;
+    assert_eq!([7, 0, 8].map(error), [NONE, OUT_OF_ORDER_SEQUENCE_NUMBER, NONE]);
+}

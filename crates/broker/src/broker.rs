@@ -30,6 +30,16 @@ pub struct Leader {
     pub epoch: i32,
 }
 
+impl Leader {
+    /// The last leader epoch up to `epoch`, and the offset at which it ended. `None` if `epoch` has not begun.
+    pub fn end_of_epoch(&self, epoch: i32) -> Option<(i32, i64)> {
+        match epoch {
+            current if current == self.epoch => Some((current, self.partition.bounds().end)),
+            past => (0..self.epoch).contains(&past).then(|| self.partition.end_of_epoch(past)),
+        }
+    }
+}
+
 impl Broker {
     /// `client_epoch` is the leader epoch that the client believes in, or -1.
     pub fn leader(&self, topic: Option<&Topic>, index: i32, client_epoch: i32) -> Result<Leader, ErrorCode> {
@@ -38,7 +48,7 @@ impl Broker {
         let partition = shard.partition(id).ok_or(ResponseError::UnknownTopicOrPartition)?;
         let epoch = shard.term();
         match client_epoch {
-            -1 => {}
+            ..0 => {}
             older if older < epoch => return Err(ResponseError::FencedLeaderEpoch.into()),
             newer if newer > epoch => return Err(ResponseError::UnknownLeaderEpoch.into()),
             _ => {}

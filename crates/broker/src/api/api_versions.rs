@@ -2,17 +2,17 @@ use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatu
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 
 use super::{Api, Call, Response, TABLE};
-use crate::wire::{self, ResponseError};
+use crate::wire::ResponseError;
 
 /// Name, lowest level and level in force. Web UIs tell Kafka's release by `metadata.version`: 33 is 4.4.
-const FEATURES: &[(&str, i16, i16)] = &[("metadata.version", 7, 33)];
+const FEATURES: &[(&str, i16, i16)] = &[("metadata.version", 7, 33), ("group.version", 0, 1)];
 
 pub async fn handle(call: Call<'_>, request: ApiVersionsRequest) -> Response<ApiVersionsResponse> {
     if let Err(error) = check(&call, &request) {
         return Response(ApiVersionsResponse::default().with_error_code(error.code()));
     }
     if call.version >= 3 {
-        call.client.software.get_or_init(|| wire::text(&request.client_software_name));
+        call.broker.coordinators.greet(call.client, &request.client_software_name);
     }
     // Clients before v4 fail on a feature whose lowest level is 0.
     let supported = FEATURES.iter().filter(|(_, min, _)| *min > 0 || call.version >= 4).map(|&(name, min, level)| {
@@ -55,7 +55,7 @@ fn check(call: &Call, request: &ApiVersionsRequest) -> Result<(), ResponseError>
     if call.version >= 3 && !(is_word(&request.client_software_name) && is_word(&request.client_software_version)) {
         return Err(ResponseError::InvalidRequest);
     }
-    match (&request.cluster_id, i32::from(request.node_id)) {
+    match (&request.cluster_id, request.node_id) {
         (None, -1) => Ok(()),
         (None, _) | (_, -1) => Err(ResponseError::InvalidRequest),
         (Some(cluster), node) if *cluster == call.broker.cluster_id && node == *call.broker.node_id => Ok(()),

@@ -1,10 +1,18 @@
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
-use kohort_groups::Refuse;
+use kohort_groups::{Answer, Refuse};
 
 use super::{Call, Response};
 
 pub async fn handle(call: Call<'_>, request: HeartbeatRequest) -> Response<HeartbeatResponse> {
-    let reply =
-        call.coordinator(&request.group_id).ask(|groups, step| groups.heartbeat(step, &call.caller(), &request));
-    Response(reply.await.unwrap_or_else(|error| request.refuse(call.version, error)))
+    let (coordinator, caller) = (call.members_coordinator(&request.group_id), call.caller());
+    let reply = if caller.tolerates_holds {
+        let answer = coordinator.park(|groups, step, waiter| groups.hold_heartbeat(step, &caller, &request, waiter));
+        call.until_next_request(&request.group_id, &request.member_id, answer).await.map(|answer| match answer {
+            Answer::Heartbeat(response) => response,
+            _ => unreachable!("a waiter gets an answer of its request's kind"),
+        })
+    } else {
+        coordinator.ask(|groups, step| groups.heartbeat(step, &caller, &request)).await
+    };
+    Response(reply.unwrap_or_else(|error| request.refuse(call.version, error)))
 }

@@ -4,7 +4,7 @@ use kohort_groups::{Answer, Refuse};
 use super::{Call, Response};
 
 pub async fn handle(call: Call<'_>, request: JoinGroupRequest) -> Response<JoinGroupResponse> {
-    let coordinator = call.coordinator(&request.group_id);
+    let coordinator = call.members_coordinator(&request.group_id);
     match coordinator.park(|groups, step, waiter| groups.join_group(step, &call.caller(), &request, waiter)).await {
         Ok(Answer::Join(response)) => Response(response),
         Ok(_) => unreachable!("a waiter gets an answer of its request's kind"),

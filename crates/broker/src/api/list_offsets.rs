@@ -3,7 +3,7 @@ use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionRespon
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use kohort_log::Found;
 
-use super::lists::Repeats;
+use super::lists::{Repeats, distinct};
 use super::{Call, Response};
 use crate::broker::Leader;
 use crate::metadata::Topic;
@@ -24,7 +24,7 @@ pub async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Response<Lis
     for wanted in topics {
         let topic = call.broker.catalog.topic(&wanted.name);
         let mut rows = Vec::with_capacity(wanted.partitions.len());
-        for partition in &wanted.partitions {
+        for partition in distinct(wanted.partitions.iter().collect(), |partition| partition.partition_index) {
             let row = ListOffsetsPartitionResponse::default().with_partition_index(partition.partition_index);
             let found = match repeats.check(&(&wanted.name, partition.partition_index)) {
                 Ok(()) => find(&call, topic.as_deref(), partition).await,

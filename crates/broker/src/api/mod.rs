@@ -23,6 +23,8 @@ macro_rules! table {
 
 mod alter_configs;
 mod api_versions;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod create_partitions;
 mod create_topics;
 mod delete_groups;
@@ -63,7 +65,7 @@ table! {
     OffsetFetch                 1..=10 InTurn    offset_fetch;
     FindCoordinator             0..=6  InTurn    find_coordinator;
     JoinGroup                   0..=9  Parks     join_group;
-    Heartbeat                   0..=4  InTurn    heartbeat;
+    Heartbeat                   0..=4  Parks     heartbeat;
     LeaveGroup                  0..=5  InTurn    leave_group;
     SyncGroup                   0..=5  Parks     sync_group;
     DescribeGroups              0..=6  InTurn    describe_groups;
@@ -84,6 +86,8 @@ table! {
     ListPartitionReassignments  0..=0  InTurn    list_partition_reassignments;
     OffsetDelete                0..=0  InTurn    offset_delete;
     DescribeCluster             0..=2  InTurn    describe_cluster;
+    ConsumerGroupHeartbeat      0..=1  InTurn    consumer_group_heartbeat;
+    ConsumerGroupDescribe       0..=1  InTurn    consumer_group_describe;
     ListConfigResources         0..=1  InTurn    list_config_resources;
     DescribeTopicPartitions     0..=0  InTurn    describe_topic_partitions;
 }

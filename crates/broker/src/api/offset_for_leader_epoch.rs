@@ -3,7 +3,6 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{EpochEndOffset,
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
 use super::{Call, Response};
-use crate::broker::Leader;
 use crate::metadata::Topic;
 
 pub async fn handle(call: Call<'_>, request: OffsetForLeaderEpochRequest) -> Response<OffsetForLeaderEpochResponse> {
@@ -17,13 +16,10 @@ pub async fn handle(call: Call<'_>, request: OffsetForLeaderEpochRequest) -> Res
 
 fn end_of(call: &Call, topic: Option<&Topic>, wanted: &OffsetForLeaderPartition) -> EpochEndOffset {
     let row = EpochEndOffset::default().with_partition(wanted.partition);
-    let (epoch, end_offset) = match call.broker.leader(topic, wanted.partition, wanted.current_leader_epoch) {
-        Err(error) => return row.with_error_code(error.code),
-        Ok(Leader { partition, epoch }) if wanted.leader_epoch == epoch => (epoch, partition.bounds().end),
-        Ok(Leader { partition, epoch }) if (0..epoch).contains(&wanted.leader_epoch) => {
-            partition.end_of_epoch(wanted.leader_epoch)
-        }
-        Ok(_) => return row,
-    };
-    row.with_leader_epoch(epoch).with_end_offset(end_offset)
+    let leader = call.broker.leader(topic, wanted.partition, wanted.current_leader_epoch);
+    match leader.map(|leader| leader.end_of_epoch(wanted.leader_epoch)) {
+        Ok(Some((epoch, end_offset))) => row.with_leader_epoch(epoch).with_end_offset(end_offset),
+        Ok(None) => row,
+        Err(error) => row.with_error_code(error.code),
+    }
 }

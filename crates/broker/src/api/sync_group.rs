@@ -4,8 +4,9 @@ use kohort_groups::{Answer, Refuse};
 use super::{Call, Response};
 
 pub async fn handle(call: Call<'_>, request: SyncGroupRequest) -> Response<SyncGroupResponse> {
-    let coordinator = call.coordinator(&request.group_id);
-    match coordinator.park(|groups, step, waiter| groups.sync_group(step, &call.caller(), &request, waiter)).await {
+    let coordinator = call.members_coordinator(&request.group_id);
+    let answer = coordinator.park(|groups, step, waiter| groups.sync_group(step, &call.caller(), &request, waiter));
+    match call.until_next_request(&request.group_id, &request.member_id, answer).await {
         Ok(Answer::Sync(response)) => Response(response),
         Ok(_) => unreachable!("a waiter gets an answer of its request's kind"),
         Err(error) => Response(request.refuse(call.version, error)),

@@ -4,7 +4,7 @@ use bytes::BufMut;
 use kohort_log::{Bounds, Read};
 
 use super::session::TopicKey;
-use super::wait::Fetched;
+use super::wait::{Fetched, Unread};
 use crate::api::Respond;
 use crate::wire::{Frame, Hangup};
 
@@ -58,8 +58,12 @@ impl Writer {
     }
 
     fn partition(&mut self, version: i16, is_read_committed: bool, Fetched { key: (_, index), read }: Fetched) {
-        let error_code = *read.as_ref().err().unwrap_or(&0);
-        let read = read.unwrap_or(Read { bounds: Bounds { start: -1, end: -1 }, ..Read::default() });
+        let empty = |bounds| Read { bounds, ..Read::default() };
+        let (error_code, read, diverging_epoch) = match read {
+            Ok(read) => (0, read, None),
+            Err(Unread::Error(code)) => (code, empty(Bounds { start: -1, end: -1 }), None),
+            Err(Unread::Diverged { epoch, end_offset, bounds }) => (0, empty(bounds), Some((epoch, end_offset))),
+        };
         let buffer = &mut self.frame.buffer;
         buffer.put_i32(index);
         buffer.put_i16(error_code);
@@ -81,6 +85,11 @@ impl Writer {
             self.frame.push_file(range);
         }
         self.frame.buffer.put_slice(&read.memory);
+        let Some((epoch, end_offset)) = diverging_epoch else { return self.no_tags() };
+        // One tagged field: tag 0, of 13 bytes.
+        self.frame.buffer.put_slice(&[1, 0, 13]);
+        self.frame.buffer.put_i32(epoch);
+        self.frame.buffer.put_i64(end_offset);
         self.no_tags();
     }
 }

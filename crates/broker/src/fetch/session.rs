@@ -36,6 +36,8 @@ pub(super) struct Slot {
     pub offset: i64,
     pub max_bytes: usize,
     pub leader_epoch: i32,
+    /// The leader epoch of the record before `offset`, or -1.
+    pub last_fetched_epoch: i32,
     /// The topic that the key last stood for.
     pub topic: Option<Arc<Topic>>,
     /// What the consumer was last told, if that was no error.
@@ -110,6 +112,7 @@ impl Session {
                 slot.offset = wanted.fetch_offset;
                 slot.max_bytes = wanted.partition_max_bytes.max(0) as usize;
                 slot.leader_epoch = wanted.current_leader_epoch;
+                slot.last_fetched_epoch = wanted.last_fetched_epoch;
                 if !std::mem::replace(&mut slot.is_due, true) {
                     self.due.push_back(key);
                 }

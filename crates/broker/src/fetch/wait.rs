@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use kafka_protocol::messages::FetchRequest;
 use kohort_log::disk::Wait;
-use kohort_log::{Partition, Read, ReadError, ReadLimit};
-use kohort_settings::Compression;
+use kohort_log::{Bounds, Partition, Read, ReadError, ReadLimit};
 use tokio::time::{Instant, sleep_until};
 
 use super::session::{Key, Session, Slot, TopicKey};
@@ -16,18 +15,33 @@ use crate::wire::{ErrorCode, ResponseError};
 
 /// A fetch that has some records but not `min_bytes` looks again this often at most, since each look reads them anew.
 const REREAD_PAUSE: Duration = Duration::from_millis(5);
-/// Clients before this version cannot read zstd.
-const ZSTD_VERSION: i16 = 10;
 
 /// One partition of a reply.
 pub struct Fetched {
     pub key: Key,
-    pub read: Result<Read, i16>,
+    pub read: Result<Read, Unread>,
+}
+
+/// Why a partition was not read.
+pub enum Unread {
+    Error(i16),
+    /// The consumer holds records that the log does not. The two agree up to the end of this epoch.
+    Diverged {
+        epoch: i32,
+        end_offset: i64,
+        bounds: Bounds,
+    },
+}
+
+impl<E: Into<ErrorCode>> From<E> for Unread {
+    fn from(error: E) -> Self {
+        Self::Error(error.into().code)
+    }
 }
 
 struct Looked {
     key: Key,
-    outcome: Result<(Arc<Partition>, Read), ErrorCode>,
+    outcome: Result<(Arc<Partition>, Read), Unread>,
 }
 
 /// `is_kept` says whether the session outlives this fetch.
@@ -88,7 +102,7 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<L
     looked
 }
 
-fn resolve(call: &Call, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Partition>, ErrorCode> {
+fn resolve(call: &Call, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Partition>, Unread> {
     let catalog = &call.broker.catalog;
     let topic = match name {
         TopicKey::Name(name) => catalog.topic(name).ok_or(ResponseError::UnknownTopicOrPartition),
@@ -99,13 +113,19 @@ fn resolve(call: &Call, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Part
         }),
     };
     let topic = slot.topic.insert(topic?);
-    if call.version < ZSTD_VERSION && topic.config.compression == Compression::Zstd {
-        return Err(ResponseError::UnsupportedCompressionType.into());
+    let leader = call.broker.leader(Some(topic), *index, slot.leader_epoch)?;
+    if slot.last_fetched_epoch >= 0 {
+        let (epoch, end_offset) =
+            leader.end_of_epoch(slot.last_fetched_epoch).ok_or(ResponseError::OffsetOutOfRange)?;
+        let bounds = leader.partition.bounds();
+        if slot.offset >= bounds.start && (epoch < slot.last_fetched_epoch || end_offset < slot.offset) {
+            return Err(Unread::Diverged { epoch, end_offset, bounds });
+        }
     }
-    Ok(call.broker.leader(Some(topic), *index, slot.leader_epoch)?.partition)
+    Ok(leader.partition)
 }
 
-async fn read(partition: &Arc<Partition>, offset: i64, limit: ReadLimit) -> Result<Read, ErrorCode> {
+async fn read(partition: &Arc<Partition>, offset: i64, limit: ReadLimit) -> Result<Read, Unread> {
     let mut read = partition.read(offset, limit);
     if let Err(ReadError::Cold) = read {
         let partition = partition.clone();
@@ -143,7 +163,7 @@ fn report(session: &mut Session, looked: Vec<Looked>, is_kept: bool) -> Vec<Fetc
             }
         }
         if is_news {
-            fetched.push(Fetched { key, read: outcome.map(|(_, read)| read).map_err(|error| error.code) });
+            fetched.push(Fetched { key, read: outcome.map(|(_, read)| read) });
         }
     }
     session.due.extend(served);

@@ -13,6 +13,8 @@ const STALL: Duration = Duration::from_millis(100);
 const RELOAD_BACKOFF: Duration = Duration::from_secs(1);
 
 pub(super) async fn keep_time(host: Arc<Host>) {
+    // Any step passes on the jobs and events that loading has left.
+    host.tell(|_, _| {});
     loop {
         match host.next() {
             Next::WakeAt(None) => host.changed.notified().await,
@@ -30,22 +32,21 @@ pub(super) async fn keep_time(host: Arc<Host>) {
     }
 }
 
-async fn wake(host: &Host, due: Instant) {
+async fn wake(host: &Arc<Host>, due: Instant) {
     if due.elapsed() >= STALL {
         sleep(STALL).await;
     }
     // The first yield has the runtime poll its sockets, and the second lets their tasks run.
     tokio::task::yield_now().await;
     tokio::task::yield_now().await;
-    // A failure shows at the next turn of the loop.
-    let _ = host.step(|machine, turn| machine.wake(turn));
+    host.tell(|machine, turn| machine.wake(turn));
 }
 
 async fn reload(host: &Arc<Host>) {
     if host.barrier().await {
         let loading = host.clone();
         match tokio::task::spawn_blocking(move || loading.load()).await {
-            Ok(Ok(())) => return,
+            Ok(Ok(())) => return host.tell(|_, _| {}),
             Ok(Err(error)) => tracing::error!("cannot load a group coordinator: {error}"),
             Err(_) => {}
         }

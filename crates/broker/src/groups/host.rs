@@ -1,10 +1,10 @@
 //! One coordinator behind its lock: each step's records are proposed, and its replies wait for them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kohort_groups::{Answer, Config, Coordinator, Loader, Output, Record, Reply, Step, Time};
+use kohort_groups::{Answer, AssignmentJob, Config, Coordinator, Loader, Output, Record, Reply, Step, Time};
 use kohort_log::batch::Builder;
 use kohort_log::{Command, PartitionId, ShardId};
 use kohort_settings::keys;
@@ -78,7 +78,7 @@ impl Host {
 
     /// Takes a step that has its reply at once, and returns that when it may leave.
     pub fn ask<T, F: FnOnce(&mut Machine, &mut Turn) -> Reply<T>>(
-        &self,
+        self: &Arc<Self>,
         act: F,
     ) -> impl Future<Output = Result<T, ResponseError>> + use<T, F> {
         let (stepped, timeout) = (self.step(act), self.write_timeout);
@@ -89,15 +89,23 @@ impl Host {
     }
 
     /// Takes a step whose answer may come in a later one.
-    pub async fn park(&self, act: impl FnOnce(&mut Machine, &mut Turn, Waiter)) -> Result<Answer, ResponseError> {
+    pub async fn park(
+        self: &Arc<Self>,
+        act: impl FnOnce(&mut Machine, &mut Turn, Waiter),
+    ) -> Result<Answer, ResponseError> {
         let (waiter, answer) = oneshot::channel();
         let ((), written) = self.step(|machine, turn| act(machine, turn, waiter))?;
         let reply = answer.await.map_err(|_| ResponseError::NotCoordinator)?;
         written.wait_for(reply.after_write, self.write_timeout).await.map(|()| reply.response)
     }
 
-    pub(super) fn step<T>(
-        &self,
+    /// Takes a step that nobody waits for. A machine that is loading has no need of it.
+    pub fn tell(self: &Arc<Self>, act: impl FnOnce(&mut Machine, &mut Turn)) {
+        let _ = self.step(act);
+    }
+
+    fn step<T>(
+        self: &Arc<Self>,
         act: impl FnOnce(&mut Machine, &mut Turn) -> T,
     ) -> Result<(T, Written), ResponseError> {
         let mut state = self.state.lock();
@@ -126,13 +134,26 @@ impl Host {
             self.changed.notify_one();
         }
         let written = loaded.written.clone();
-        let Output { released, events, .. } = &mut loaded.output;
-        let (released, events) = (std::mem::take(released), std::mem::take(events));
+        let Output { released, events, jobs, .. } = &mut loaded.output;
+        let (released, events, jobs) = (std::mem::take(released), std::mem::take(events), std::mem::take(jobs));
         drop(state);
         // A request whose connection has closed no longer listens.
         released.into_iter().for_each(|(waiter, reply)| _ = waiter.send(reply));
         events.iter().for_each(|event| tracing::info!("{event}"));
+        jobs.into_iter().for_each(|job| self.assign_elsewhere(job));
         Ok((outcome, written))
+    }
+
+    /// A large assignment would hold up every group of this coordinator, and every connection of this thread.
+    fn assign_elsewhere(self: &Arc<Self>, job: AssignmentJob) {
+        let host = self.clone();
+        tokio::task::spawn_blocking(move || {
+            let finished = catch_unwind(AssertUnwindSafe(|| job.run()));
+            // A panic is raised again within the step, which then has the machine loaded anew.
+            host.tell(|machine, turn| {
+                machine.finish_assignment(turn, finished.unwrap_or_else(|panic| resume_unwind(panic)))
+            });
+        });
     }
 
     fn now(&self) -> Time {

@@ -1,6 +1,8 @@
 //! Hosts for the group coordinators: one for each partition of `__consumer_offsets`.
 
 mod alarm;
+mod clients;
+mod config;
 mod host;
 mod written;
 
@@ -9,8 +11,7 @@ use std::thread;
 
 pub use host::Host;
 use kafka_protocol::messages::TopicName;
-use kohort_groups::Config;
-use kohort_settings::{Settings, keys};
+use kohort_settings::keys;
 
 use crate::metadata::Catalog;
 use crate::shards::Shards;
@@ -20,12 +21,16 @@ const PARALLEL_LOAD_BYTES: u64 = 1 << 20;
 
 pub struct Coordinators {
     hosts: Vec<Arc<Host>>,
+    pub serves_consumer_protocol: bool,
+    holds_replies: bool,
+    evicts_on_disconnect: bool,
 }
 
 impl Coordinators {
     /// Loads every coordinator, so that the first request finds its own ready.
     pub fn load(shards: &Arc<Shards>, catalog: &Arc<Catalog>) -> kohort_log::Result<Self> {
-        let config = Arc::new(config(&catalog.settings()));
+        let settings = catalog.settings();
+        let config = Arc::new(config::from(&settings));
         let offsets = catalog.offsets_topic();
         let host = |(shard, partition)| Host::new(shards.clone(), catalog.clone(), config.clone(), shard, partition);
         let hosts: Vec<_> = offsets.places().map(host).collect();
@@ -41,7 +46,15 @@ impl Coordinators {
                 .try_for_each(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
         hosts.iter().for_each(|host| _ = tokio::spawn(alarm::keep_time(host.clone())));
-        Ok(Self { hosts })
+        Ok(Self {
+            hosts,
+            serves_consumer_protocol: settings
+                .get(keys::GROUP_COORDINATOR_REBALANCE_PROTOCOLS)
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case("consumer")),
+            holds_replies: settings.get(keys::KOHORT_HEARTBEAT_HOLD),
+            evicts_on_disconnect: config.disconnect_grace_ms.is_some(),
+        })
     }
 
     pub fn of(&self, group_id: &str) -> &Arc<Host> {
@@ -55,26 +68,12 @@ impl Coordinators {
     pub fn topics_changed(&self, names: &[TopicName]) {
         let names: Vec<_> = names.iter().map(|name| name.as_str()).collect();
         for host in self.hosts.iter().filter(|_| !names.is_empty()) {
-            // One that is loading sees the change when it is done.
-            let _ = host.step(|machine, step| machine.topics_changed(step, &names));
+            host.tell(|machine, step| machine.topics_changed(step, &names));
         }
     }
 
     /// Answers parked requests, and all later ones, with NOT_COORDINATOR.
     pub fn resign(&self) {
         self.hosts.iter().for_each(|host| host.resign());
-    }
-}
-
-fn config(settings: &Settings) -> Config {
-    Config {
-        min_session_timeout_ms: settings.get(keys::GROUP_MIN_SESSION_TIMEOUT_MS),
-        max_session_timeout_ms: settings.get(keys::GROUP_MAX_SESSION_TIMEOUT_MS),
-        initial_rebalance_delay_ms: settings.get(keys::GROUP_INITIAL_REBALANCE_DELAY_MS),
-        max_size: settings.get(keys::GROUP_MAX_SIZE) as usize,
-        offset_metadata_max_bytes: settings.get(keys::OFFSET_METADATA_MAX_BYTES).max(0) as usize,
-        offsets_retention_ms: i64::from(settings.get(keys::OFFSETS_RETENTION_MINUTES)) * 60_000,
-        offsets_retention_check_interval_ms: settings.get(keys::OFFSETS_RETENTION_CHECK_INTERVAL_MS).unsigned_abs(),
-        ..Config::default()
     }
 }

@@ -93,7 +93,6 @@ impl kohort_groups::Metadata for Catalog {
         self.groups.get(group_id).map_or_else(Default::default, |group| kohort_groups::GroupConfig {
             session_timeout_ms: Some(group.1.session_timeout_ms),
             heartbeat_interval_ms: group.1.heartbeat_interval_ms,
-            ..Default::default()
         })
     }
 }

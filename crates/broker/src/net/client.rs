@@ -2,11 +2,13 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
+use foldhash::HashSet;
 use kafka_protocol::protocol::StrBytes;
+use parking_lot::Mutex;
 
 /// Where clients of one listener are told to connect.
 pub struct Endpoint {
@@ -23,8 +25,12 @@ pub struct Client {
     /// As Kafka shows it: `/127.0.0.1`.
     pub host: String,
     pub endpoint: Arc<Endpoint>,
-    /// From the first ApiVersions request that names it.
-    pub software: OnceLock<StrBytes>,
+    /// Whether the software that it named in ApiVersions gains from held replies.
+    pub tolerates_holds: AtomicBool,
+    /// The groups to tell when the connection closes.
+    pub groups: Mutex<HashSet<StrBytes>>,
+    /// Another request is waiting behind those that have started.
+    pub(super) has_next: AtomicBool,
     pub(super) is_stopping: AtomicBool,
     /// The last request has proposed its writes, and only waits for them.
     pub(super) has_proposed: AtomicBool,
@@ -37,7 +43,9 @@ impl Client {
             address,
             host: format!("/{}", address.ip().to_canonical()),
             endpoint,
-            software: OnceLock::new(),
+            tolerates_holds: AtomicBool::new(false),
+            groups: Mutex::default(),
+            has_next: AtomicBool::new(false),
             is_stopping: AtomicBool::new(false),
             has_proposed: AtomicBool::new(false),
         }
@@ -46,6 +54,11 @@ impl Client {
     /// Lets the next write start: this one has its place in the log, so the two can share a wait for the disk.
     pub fn proposed(&self) {
         self.has_proposed.store(true, Relaxed);
+    }
+
+    /// Waits until another request has arrived, whose reply cannot leave before this one's.
+    pub async fn next_request(&self) {
+        raised(&self.has_next).await;
     }
 
     /// Waits until the broker is stopping.

@@ -51,6 +51,7 @@ pub async fn serve(
         hangup: None,
     };
     poll_fn(|context| connection.poll(context)).await;
+    broker.coordinators.connection_closed(&client);
     if let Some(reason) = connection.hangup {
         // The reason may quote the client.
         tracing::warn!("closed the connection from {}: {}", client.address, reason.0.trim_end().escape_debug());
@@ -97,6 +98,7 @@ impl Connection<'_> {
         let mut was_active = false;
         loop {
             let mut progressed = self.hangup.is_none() && self.inbox.poll_fill(context, &mut self.stream).is_ready();
+            self.client.has_next.store(!matches!(self.inbox.peek(), Ok(None)), Relaxed);
             progressed |= self.collect_replies(context);
             while self.start_request(context) {
                 progressed = true;

@@ -1,0 +1,24 @@
+use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
+use kohort_groups::Refuse;
+
+use super::call::Operations;
+use super::{Call, Response};
+use crate::wire::{Hangup, ReplySize, ResponseError};
+
+pub async fn handle(
+    call: Call<'_>,
+    request: ConsumerGroupDescribeRequest,
+) -> Result<Response<ConsumerGroupDescribeResponse>, Hangup> {
+    let (mut response, mut size) = (ConsumerGroupDescribeResponse::default(), ReplySize::new(call.version));
+    for id in &request.group_ids {
+        let reply = match call.broker.coordinators.serves_consumer_protocol {
+            true => call.coordinator(id).ask(|groups, step| groups.describe_consumer_group(step.metadata, id)).await,
+            false => Err(ResponseError::UnsupportedVersion),
+        };
+        let mut group = reply.unwrap_or_else(|error| id.refuse(call.version, error));
+        group.authorized_operations =
+            Operations::Group.if_asked(request.include_authorized_operations && group.error_code == 0);
+        response.groups.push(size.count(group)?);
+    }
+    Ok(Response(response))
+}
