@@ -99,22 +99,29 @@ impl<'a> Bench<'a> {
         })
     }
 
-    /// Repeats `load` until a JVM's compilers have gone quiet. A broker that has none is loaded once.
+    /// Repeats `load` on a pinned broker until its compilers have gone quiet. One that has none is loaded once.
     pub async fn warm_up(&self, mut load: impl AsyncFnMut() -> Result<()>) -> Result<()> {
-        let times = || match self.process() {
-            Ok(process) => anyhow::Ok((process.compiler_time()?, process.cpu_time()?)),
-            Err(_) => Ok(Default::default()),
+        let Ok(process) = self.process() else { return load().await };
+        let compiler_time = || anyhow::Ok(process.compilers()?.iter().map(|(_, time)| time).sum::<Duration>());
+        let move_compilers = |place| {
+            process.compilers()?.into_iter().try_for_each(|(thread, _)| self.cores.move_thread(Some(thread), place))
         };
+        // With a core to themselves they finish in half the time.
+        move_compilers(Place::Generator)?;
         let started = Instant::now();
         loop {
-            let (compiler_before, all_before) = times()?;
+            let (compiler_before, all_before) = (compiler_time()?, process.cpu_time()?);
             load().await?;
-            let (compiler, all) = times()?;
-            let quiet = compiler.saturating_sub(compiler_before) <= (all - all_before).mul_f64(QUIET_COMPILER_SHARE);
-            if quiet || started.elapsed() >= self.options.warm_time {
-                return Ok(());
+            let compiling = compiler_time()?.saturating_sub(compiler_before);
+            if compiling <= (process.cpu_time()? - all_before).mul_f64(QUIET_COMPILER_SHARE) {
+                break;
+            }
+            if started.elapsed() >= self.options.warm_time {
+                eprintln!("  {} is still compiling; a longer --warm-seconds may improve its figure", self.peer.name);
+                break;
             }
         }
+        move_compilers(Place::Broker)
     }
 
     /// Warms the broker by repeating `run`, then keeps the best of the timed runs.

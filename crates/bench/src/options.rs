@@ -52,7 +52,7 @@ pub struct Options {
     #[arg(long = "seconds", value_name = "SECONDS", default_value = "1", value_parser = seconds)]
     pub run_time: Duration,
     /// The longest warm-up for one row; it ends sooner once the broker has no more code to compile
-    #[arg(long = "warm-seconds", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    #[arg(long = "warm-seconds", value_name = "SECONDS", default_value = "15", value_parser = seconds)]
     pub warm_time: Duration,
     /// How long the load lasts in restart-after-load and idle-members
     #[arg(long = "load-seconds", value_name = "SECONDS", default_value = "10", value_parser = seconds)]

@@ -57,7 +57,7 @@ enum Verdict {
 impl Report {
     pub fn new(peers: &[Peer]) -> Self {
         let brokers = peers.iter().map(|peer| peer.name.clone()).collect();
-        let baseline = peers[1..].iter().find(|peer| peer.is_kafka()).map(|peer| peer.name.clone());
+        let baseline = peers.iter().find(|peer| peer.is_kafka()).map(|peer| peer.name.clone());
         Self { brokers, baseline, lines: Vec::new(), floors: Vec::new(), failures: Vec::new() }
     }
 
@@ -98,8 +98,10 @@ impl Report {
             if let Some(floor) = figure.floor {
                 line.floor = Some(floors.value(floor, line.mode).await?);
             }
-            line.ratio = kafka.map(|kafka| line.unit.advantage(figure.value, kafka.value));
-            line.verdict = verdict(figure, kafka, line.floor);
+            if self.baseline.as_ref() != Some(&self.brokers[0]) {
+                line.ratio = kafka.map(|kafka| line.unit.advantage(figure.value, kafka.value));
+                line.verdict = verdict(figure, kafka, line.floor);
+            }
         }
         self.floors = floors.measured();
         Ok(())
@@ -113,7 +115,11 @@ impl Report {
             let figure = Figure::new(work, line.figures.get(broker)?.value, line.unit);
             Some((broker.clone(), figure.target(Target::TimesKafka(1.0))))
         };
-        let kafka = self.baseline.as_ref().and_then(|kafka| commits(Mode::Unsynced, kafka));
+        let kafka = self
+            .baseline
+            .iter()
+            .filter(|kafka| **kafka != self.brokers[0])
+            .find_map(|kafka| commits(Mode::Unsynced, kafka));
         if let (Some(ours), Some(kafka)) = (commits(Mode::Synced, &self.brokers[0]), kafka) {
             for (broker, figure) in [ours, kafka] {
                 self.add(Row::Commits, Mode::Defaults, &broker, vec![figure]);

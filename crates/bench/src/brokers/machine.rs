@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, getrlimit, setrlimit};
 
 #[derive(Clone, Copy)]
 pub struct Process(pub u32);
@@ -19,12 +19,16 @@ impl Process {
         cpu_time_in(&self.read("stat")?)
     }
 
-    /// The part of that which went to a JVM's just-in-time compilers, known by their threads' names.
-    pub fn compiler_time(self) -> Result<Duration> {
+    /// The id and CPU time of each of a JVM's just-in-time compilers, known by their threads' names.
+    pub fn compilers(self) -> Result<Vec<(Pid, Duration)>> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.0))?.flatten();
         // A thread may end before it is read.
         let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("stat")).ok());
-        stats.filter(|stat| stat.contains(" CompilerThre")).map(|stat| cpu_time_in(&stat)).sum()
+        let compiler = |stat: String| {
+            let id = stat.split(' ').next().and_then(|id| Pid::from_raw(id.parse().ok()?));
+            Ok((id.context("a thread has no id")?, cpu_time_in(&stat)?))
+        };
+        stats.filter(|stat| stat.contains(" CompilerThre")).map(compiler).collect()
     }
 
     pub fn rss_mb(self) -> Result<f64> {
@@ -68,6 +72,13 @@ pub enum Place {
     Anywhere,
 }
 
+impl Cores {
+    /// Moves this thread, and with it the threads and processes that it starts from now on.
+    pub fn move_to(&self, place: Place) -> Result<()> {
+        self.move_thread(None, place)
+    }
+}
+
 #[cfg(target_os = "linux")]
 impl Cores {
     pub fn find() -> Result<Self> {
@@ -75,8 +86,7 @@ impl Cores {
         Ok(Self((0..rustix::thread::CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect()))
     }
 
-    /// Moves this thread, and with it the threads and processes that it starts from now on.
-    pub fn move_to(&self, place: Place) -> Result<()> {
+    pub fn move_thread(&self, thread: Option<Pid>, place: Place) -> Result<()> {
         let cores = match place {
             Place::Broker => &self.0[..1],
             Place::Generator => &self.0[self.0.len() - 1..],
@@ -84,7 +94,7 @@ impl Cores {
         };
         let mut set = rustix::thread::CpuSet::new();
         cores.iter().for_each(|&core| set.set(core));
-        Ok(rustix::thread::sched_setaffinity(None, &set)?)
+        Ok(rustix::thread::sched_setaffinity(thread, &set)?)
     }
 }
 
@@ -94,7 +104,7 @@ impl Cores {
         anyhow::bail!("the benchmark needs Linux, to pin processes and to measure them")
     }
 
-    pub fn move_to(&self, _: Place) -> Result<()> {
+    pub fn move_thread(&self, _: Option<Pid>, _: Place) -> Result<()> {
         Self::find().map(drop)
     }
 }
