@@ -69,7 +69,11 @@ pub struct Fixture {
 
 impl Fixture {
     pub fn start() -> Self {
-        let (broker, group) = (TestBroker::start(), unique("group"));
+        Self::of(TestBroker::start())
+    }
+
+    pub fn of(broker: TestBroker) -> Self {
+        let group = unique("group");
         let mut config = ClientConfig::new();
         let admin = config.set("bootstrap.servers", broker.bootstrap()).create().unwrap();
         let observer = config.set("group.id", &group).set("enable.auto.commit", "false").create().unwrap();

@@ -24,10 +24,15 @@ pub struct TestBroker {
 impl TestBroker {
     pub fn start() -> Self {
         if let Ok(bootstrap) = std::env::var("KOHORT_TEST_BOOTSTRAP") {
-            return Self { bootstrap, _own: None };
+            return Self::at(&bootstrap);
         }
         let broker = kohort::Broker::builder().file(BROKER_PROPERTIES).start().unwrap();
         Self { bootstrap: broker.bootstrap_servers().to_owned(), _own: Some(broker) }
+    }
+
+    /// A broker that is already running.
+    pub fn at(bootstrap: &str) -> Self {
+        Self { bootstrap: bootstrap.to_owned(), _own: None }
     }
 
     pub fn bootstrap(&self) -> &str {

@@ -32,14 +32,24 @@ impl BrokerProcess {
         Connection::open(&self.bootstrap, "test").await.unwrap()
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     /// Sends SIGTERM and waits for the exit.
-    pub fn terminate(mut self) -> ExitStatus {
+    pub fn terminate(self) -> ExitStatus {
         self.signal(Signal::TERM);
-        self.child.wait().unwrap()
+        self.wait().0
+    }
+
+    /// Waits for the exit. Also returns what the broker printed after it was ready.
+    pub fn wait(mut self) -> (ExitStatus, String) {
+        let printed = std::io::read_to_string(self.child.stdout.take().unwrap()).unwrap();
+        (self.child.wait().unwrap(), printed)
     }
 }
 

@@ -19,8 +19,12 @@ pub struct Client {
 
 impl Client {
     pub fn start() -> Self {
+        Self::of(TestBroker::start())
+    }
+
+    pub fn of(broker: TestBroker) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        Self::connect(Rc::new(runtime), Rc::new(TestBroker::start()))
+        Self::connect(Rc::new(runtime), Rc::new(broker))
     }
 
     /// Another socket to the same broker.

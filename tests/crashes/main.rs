@@ -1,0 +1,20 @@
+//! `kohort serve` as a real process: started, signalled, killed and started again.
+
+mod command_line;
+mod failover;
+mod groups;
+mod hardship;
+mod load;
+mod partitions;
+mod server;
+
+// The other suites' vocabularies, of which this one needs only a part.
+#[allow(dead_code)]
+#[path = "../rdkafka/fixture.rs"]
+mod fixture;
+#[allow(dead_code)]
+#[path = "../rdkafka/member.rs"]
+mod member;
+#[allow(dead_code, unused_imports)]
+#[path = "../conformance/support/mod.rs"]
+mod support;

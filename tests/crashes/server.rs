@@ -1,0 +1,159 @@
+//! A data directory, and the broker process that is using it just now.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+
+use kafka_protocol::protocol::Request;
+use kohort_client::{decode_frame, encode_frame};
+use kohort_tests::process::BrokerProcess;
+use kohort_tests::{BROKER_PROPERTIES, TestBroker};
+use tempfile::TempDir;
+
+use crate::support::{Client, metadata};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_kohort-under-test");
+
+/// `kohort serve` in `dir`, with none of the caller's variables. It logs to `dir/log`.
+pub fn serve_in(dir: &Path) -> Command {
+    in_dir(Command::new(BINARY), dir)
+}
+
+fn in_dir(mut command: Command, dir: &Path) -> Command {
+    let log = File::options().create(true).append(true).open(dir.join("log")).unwrap();
+    command.arg("serve").env_clear().current_dir(dir).stderr(log);
+    command
+}
+
+pub fn log_in(dir: &Path) -> String {
+    fs::read_to_string(dir.join("log")).unwrap()
+}
+
+pub fn client_of(process: &BrokerProcess) -> Client {
+    Client::of(TestBroker::at(process.bootstrap()))
+}
+
+/// Returns once the broker has started `request`, with a way to wait for its reply. It is sent in one piece with a
+/// request before it, and the broker starts all that it has read before it answers.
+pub fn start_request<'a, R: Request>(
+    client: &'a Client,
+    version: i16,
+    request: &R,
+) -> impl FnOnce() -> R::Response + use<'a, R> {
+    let frames = [encode_frame(12, 1, None, &metadata(&[])), encode_frame(version, 2, None, request)];
+    client.send_bytes(&frames.map(Result::unwrap).concat());
+    client.receive_frame().unwrap();
+    move || decode_frame::<R>(version, client.receive_frame().unwrap()).unwrap().1
+}
+
+/// Runs a command that must not start, and returns what it said.
+#[track_caller]
+pub fn refusal(command: &mut Command) -> String {
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let has_started = std::io::Read::read(child.stdout.as_mut().unwrap(), &mut [0]).unwrap() > 0;
+    if has_started {
+        child.kill().unwrap();
+    }
+    let output = child.wait_with_output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(matches!(output.status.code(), Some(1 | 2)), "{command:?} ended with {}: {message}", output.status);
+    message
+}
+
+pub struct Server {
+    process: Option<BrokerProcess>,
+    port: u16,
+    /// `key=value`, for the next start.
+    pub settings: Vec<String>,
+    dir: TempDir,
+}
+
+impl Server {
+    /// Takes another port at each start.
+    pub fn start(settings: &[&str]) -> Self {
+        Self::on(0, settings)
+    }
+
+    /// For clients that reconnect. The port is below those that the kernel hands out, so it stays free in between.
+    pub fn on_lasting_port() -> Self {
+        static TRIED: AtomicU16 = AtomicU16::new(0);
+        let mut ports =
+            (0..100).map(|_| 21_500 + (std::process::id() as u16 % 100 + TRIED.fetch_add(1, Relaxed)) % 100);
+        Self::on(ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).expect("no port is free"), &[])
+    }
+
+    fn on(port: u16, settings: &[&str]) -> Self {
+        let settings = settings.iter().map(|setting| setting.to_string()).collect();
+        let mut server = Self { process: None, port, settings, dir: TempDir::new().unwrap() };
+        server.run();
+        server
+    }
+
+    pub fn command(&self) -> Command {
+        // Ignoring the signal makes a write past the file size limit fail, as one to a full disk does.
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, BINARY]);
+        let mut command = in_dir(shell, self.dir.path());
+        command.args([BROKER_PROPERTIES, "--port", &self.port.to_string()]);
+        command.args(self.settings.iter().flat_map(|setting| ["--override", setting]));
+        command
+    }
+
+    pub fn run(&mut self) -> &Self {
+        self.process = Some(BrokerProcess::start(&mut self.command()));
+        self
+    }
+
+    /// Sends SIGKILL.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    pub fn crash(&mut self) -> &Self {
+        self.kill();
+        self.run()
+    }
+
+    pub fn stop(&mut self) {
+        let status = self.process.take().unwrap().terminate();
+        assert!(status.success(), "SIGTERM ended it with {status}");
+    }
+
+    pub fn restart(&mut self) -> &Self {
+        self.stop();
+        self.run()
+    }
+
+    pub fn process(&self) -> &BrokerProcess {
+        self.process.as_ref().unwrap()
+    }
+
+    pub fn client(&self) -> Client {
+        client_of(self.process())
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir.path().join("kohort-data")
+    }
+
+    pub fn log(&self) -> String {
+        log_in(self.dir.path())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+        let log = self.log();
+        if std::thread::panicking() {
+            eprintln!("The broker's log:\n{log}");
+        } else {
+            assert!(!log.contains("panicked"), "{log}");
+        }
+    }
+}
+
+/// The two ways in which state comes back: by replay of the journal, and from a checkpoint.
+pub const RESTARTS: [fn(&mut Server) -> &Server; 2] = [Server::crash, Server::restart];
