@@ -177,12 +177,17 @@ impl<W> ClassicGroup<W> {
             return Admission::Wait(index, Cause::SubscriptionChanged);
         }
         self.record(turn);
+        Admission::Answer(self.takeover_response(index, caller.version, old_leader.unwrap_or_default()))
+    }
+
+    /// For a member that takes its place in a stable group. If it leads, it must watch the topics but not assign.
+    pub fn takeover_response(&self, index: usize, version: i16, old_leader: StrBytes) -> JoinGroupResponse {
         let response = self.join_response(index);
-        Admission::Answer(match caller.version {
-            9.. => response.with_skip_assignment(leads),
+        match version {
+            9.. => response.with_skip_assignment(self.is_leader(index)),
             // An older client cannot be told to skip the assignment, so it must not learn that it leads.
-            _ => response.with_leader(old_leader.unwrap_or_default()).with_members(Vec::new()),
-        })
+            _ => response.with_leader(old_leader).with_members(Vec::new()),
+        }
     }
 
     pub fn elect_protocol(&self) -> Option<StrBytes> {

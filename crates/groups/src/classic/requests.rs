@@ -25,22 +25,19 @@ impl<W> Coordinator<W> {
             Err(error) => self.turn_away(step, waiter, Answer::Join(request.refuse(caller.version, error))),
             Ok(index) => self.run(step, index, |group, turn| {
                 if request.member_id.is_empty()
-                    && group.member_count() == 0
-                    && matches!(group.membership, Membership::Consumer(_))
+                    && matches!(&group.membership, Membership::Consumer(group) if group.members.is_empty())
                 {
                     group.erase_membership(turn);
                 }
-                match &mut group.membership {
-                    Membership::Classic(group) => group.join(turn, caller, request, waiter),
-                    Membership::Consumer(group) => {
-                        let response = match group.members.is_empty() {
-                            true => request.refuse(caller.version, ResponseError::UnknownMemberId),
-                            false => group.classic_join(turn, caller, request),
-                        };
-                        turn.release(waiter, Answer::Join(response));
+                let response = match &mut group.membership {
+                    Membership::Classic(group) => return group.join(turn, caller, request, waiter),
+                    Membership::Consumer(group) if group.members.is_empty() => {
+                        request.refuse(caller.version, ResponseError::UnknownMemberId)
                     }
-                }
-                group.downgrade_if_all_classic(turn);
+                    Membership::Consumer(group) => group.classic_join(turn, caller, request),
+                };
+                let response = group.downgrade_for_joiner(turn, caller.version, response);
+                turn.release(waiter, Answer::Join(response));
             }),
         }
     }

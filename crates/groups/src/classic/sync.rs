@@ -31,8 +31,9 @@ impl<W> ClassicGroup<W> {
     fn check_sync(&self, caller: &Caller, request: &SyncGroupRequest) -> Result<usize, ResponseError> {
         let index =
             self.current_member(&request.member_id, request.group_instance_id.as_deref(), request.generation_id)?;
+        // A group that has just turned classic has no leader, and each member was told its own first choice.
         if request.protocol_type.as_ref().is_some_and(|named| *named != self.protocol_type)
-            || (request.protocol_name.is_some() && request.protocol_name != self.protocol)
+            || (request.protocol_name.is_some() && request.protocol_name != self.protocol && self.leader.is_some())
         {
             return Err(ResponseError::InconsistentGroupProtocol);
         }

@@ -130,8 +130,9 @@ impl ConsumerGroup {
         self.update_target(turn);
         let member = &mut self.members[index];
         let protocols = &member.profile.classic.as_ref().expect("it was just checked").protocols;
+        // If it joined just before the upgrade, it names the protocol that won the vote, which need not be its first.
         if request.protocol_type.as_deref().is_some_and(|named| named != PROTOCOL_TYPE)
-            || (request.protocol_name.is_some() && request.protocol_name.as_ref() != protocols.names().next())
+            || request.protocol_name.as_ref().is_some_and(|named| !protocols.names().any(|name| name == named))
         {
             return Err(ResponseError::InconsistentGroupProtocol);
         }

@@ -2,7 +2,8 @@
 
 use foldhash::HashSet;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::ConsumerGroupHeartbeatRequest;
+use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, JoinGroupResponse};
+use kafka_protocol::protocol::StrBytes;
 
 use super::classic_members::resolve;
 use super::heartbeat::Refusal;
@@ -10,7 +11,7 @@ use super::members::{Update, max_size};
 use super::{ConsumerGroup, Member, Owned, Profile, Progress};
 use crate::classic::{self, ClassicGroup, Phase, Timeouts, embedded};
 use crate::group::{Group, Membership};
-use crate::turn::{Trigger, Turn};
+use crate::turn::{Trigger, Turn, keep};
 use crate::{Cause, Metadata, MigrationPolicy};
 
 impl<W> Group<W> {
@@ -69,6 +70,27 @@ impl<W> Group<W> {
 
     /// Makes this a classic group again once its last KIP-848 member has gone.
     pub fn downgrade_if_all_classic(&mut self, turn: &mut Turn<W>) {
+        self.downgrade(turn, None);
+    }
+
+    /// The same, after a classic member has joined, perhaps in that last member's place. Returns its response.
+    pub fn downgrade_for_joiner(
+        &mut self,
+        turn: &mut Turn<W>,
+        version: i16,
+        response: JoinGroupResponse,
+    ) -> JoinGroupResponse {
+        self.downgrade(turn, Some(&response.member_id).filter(|_| response.error_code == 0));
+        if let Membership::Classic(group) = &self.membership
+            && group.phase == Phase::Stable
+            && let Some(index) = group.members.get_index_of(&response.member_id)
+        {
+            return group.takeover_response(index, version, StrBytes::new());
+        }
+        response
+    }
+
+    fn downgrade(&mut self, turn: &mut Turn<W>, joiner: Option<&StrBytes>) {
         let Membership::Consumer(old) = &self.membership else { return };
         let allowed = matches!(
             turn.config.consumer.migration_policy,
@@ -91,8 +113,12 @@ impl<W> Group<W> {
             group.insert(converted);
         }
         group.protocol = group.elect_protocol();
-        // It has no leader yet, and none of its members watches the topics as a leader does.
-        group.rebalance(turn, Trigger::of(Cause::Downgraded, None));
+        // Some member must learn that it leads. Only one that is joining can be told without a rebalance.
+        let unanimous = group.members.values().all(|member| member.protocols.names().next() == group.protocol.as_ref());
+        match joiner.filter(|_| unanimous && old.is_stable()) {
+            Some(member_id) => group.leader = Some(keep(member_id)),
+            None => group.rebalance(turn, Trigger::of(Cause::Downgraded, None)),
+        }
         group.record(turn);
         group.resume(turn);
         self.membership = Membership::Classic(Box::new(group));

@@ -150,6 +150,10 @@ impl ConsumerGroup {
         group
     }
 
+    fn is_stable(&self) -> bool {
+        self.epoch == self.assignment_epoch && self.reconciled == self.members.len()
+    }
+
     pub fn state_name(&self) -> &'static str {
         if self.members.is_empty() {
             "Empty"

@@ -50,9 +50,8 @@ impl Drop for Share {
 
 impl ConsumerGroup {
     pub(super) fn report_load<W>(&mut self, turn: &Turn<W>) {
-        let changing = self.epoch > self.assignment_epoch || self.reconciled < self.members.len();
         self.share.load.get_or_insert_with(|| turn.config.consumer.load.clone());
-        self.share.set(self.members.len(), if changing { self.members.len() } else { 0 });
+        self.share.set(self.members.len(), if self.is_stable() { 0 } else { self.members.len() });
     }
 
     pub(super) fn budgeted_interval_ms<W>(&self, turn: &Turn<W>, session_ms: i32) -> i32 {

@@ -22,7 +22,7 @@ impl Pattern {
         let unicode = !regex.is_ascii() || regex.contains("\\p") || regex.contains("\\P");
         let build = |regex: &str| {
             let mut builder = RegexBuilder::new(regex);
-            builder.unicode(unicode).octal(true).size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_CACHE_BYTES).build()
+            builder.unicode(unicode).size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_CACHE_BYTES).build()
         };
         // It must be valid by itself too, or `a)(b` would pass inside the brackets.
         let whole = build(&regex).and_then(|_| build(&format!("^(?:{regex})$")));
