@@ -24,6 +24,16 @@ impl BrokerProcess {
         process
     }
 
+    /// Runs `command`, whose address is known beforehand, without waiting for it.
+    pub fn spawn(command: &mut Command, bootstrap: String) -> Self {
+        Self { child: command.spawn().unwrap(), bootstrap }
+    }
+
+    /// `None` while the process lives.
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
+    }
+
     pub fn bootstrap(&self) -> &str {
         &self.bootstrap
     }
