@@ -110,6 +110,8 @@ pub struct Limits {
     pub group_metadata_bytes: usize,
     /// Different regexes in one group: GROUP_MAX_SIZE_REACHED.
     pub group_regexes: usize,
+    /// The records of one commit: INVALID_COMMIT_OFFSET_SIZE.
+    pub commit_bytes: usize,
 }
 
 impl Default for Limits {
@@ -122,6 +124,7 @@ impl Default for Limits {
             member_metadata_bytes: 4 << 20,
             group_metadata_bytes: 128 << 20,
             group_regexes: 256,
+            commit_bytes: 64 << 20,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A group: its offsets, and its members under one protocol or the other.
 
 use foldhash::HashSet;
+use kafka_protocol::protocol::StrBytes;
 
 use crate::classic::ClassicGroup;
 use crate::consumer::ConsumerGroup;
@@ -37,6 +38,20 @@ impl<W> Default for Group<W> {
             on_trial: false,
             closed: Vec::new(),
         }
+    }
+}
+
+/// Who a request says it is from.
+pub(crate) struct Claim<'a> {
+    pub member_id: &'a str,
+    pub instance_id: Option<&'a str>,
+    /// Or member epoch. Negative in a commit from a client that is no member.
+    pub generation: i32,
+}
+
+impl<'a> Claim<'a> {
+    pub fn new(member_id: &'a str, instance_id: &'a Option<StrBytes>, generation: i32) -> Self {
+        Self { member_id, instance_id: instance_id.as_deref(), generation }
     }
 }
 

@@ -8,6 +8,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 
 use super::{ClassicGroup, Phase, embedded};
+use crate::group::Claim;
 use crate::refusals::code;
 use crate::turn::Turn;
 use crate::{Answer, Caller};
@@ -83,7 +84,7 @@ impl<W> ClassicGroup<W> {
         waiter: &mut Option<W>,
     ) -> Result<(), ResponseError> {
         let index =
-            self.current_member(&request.member_id, request.group_instance_id.as_deref(), request.generation_id)?;
+            self.current_member(&Claim::new(&request.member_id, &request.group_instance_id, request.generation_id))?;
         let member = &mut self.members[index];
         member.holds.gave_up |= member.holds.held.is_some() && member.connection != caller.connection;
         member.holds.release(turn, Ok(()));

@@ -18,8 +18,8 @@ use kafka_protocol::protocol::StrBytes;
 pub(crate) use leave::identify_leaver;
 pub(crate) use protocols::{Protocols, Support};
 
-use crate::group::Subscribed;
-use crate::offsets::Committer;
+use crate::group::{Claim, Subscribed};
+
 use crate::records::Key;
 use crate::turn::{NEVER, Trigger, Turn};
 use crate::{Caller, Cause, Config, Identity, Map};
@@ -210,16 +210,11 @@ impl<W> ClassicGroup<W> {
     }
 
     /// Checks who commits, and counts the commit as a sign of life.
-    pub fn admit_commit(
-        &mut self,
-        turn: &mut Turn<W>,
-        caller: &Caller,
-        committer: &Committer,
-    ) -> Result<(), ResponseError> {
-        if committer.generation < 0 && self.phase == Phase::Empty {
+    pub fn admit_commit(&mut self, turn: &mut Turn<W>, caller: &Caller, claim: &Claim) -> Result<(), ResponseError> {
+        if claim.generation < 0 && self.phase == Phase::Empty {
             return Ok(());
         }
-        let index = self.current_member(committer.member_id, committer.instance_id, committer.generation)?;
+        let index = self.current_member(claim)?;
         if self.phase == Phase::Syncing {
             return Err(ResponseError::RebalanceInProgress);
         }
@@ -276,14 +271,9 @@ impl<W> ClassicGroup<W> {
         member.holds.release(turn, Err(error));
     }
 
-    fn current_member(
-        &self,
-        member_id: &str,
-        instance_id: Option<&str>,
-        generation: i32,
-    ) -> Result<usize, ResponseError> {
-        let index = identify(&self.members, &self.instances, member_id, instance_id)?;
-        if generation == self.generation { Ok(index) } else { Err(ResponseError::IllegalGeneration) }
+    fn current_member(&self, claim: &Claim) -> Result<usize, ResponseError> {
+        let index = identify(&self.members, &self.instances, claim.member_id, claim.instance_id)?;
+        if claim.generation == self.generation { Ok(index) } else { Err(ResponseError::IllegalGeneration) }
     }
 
     fn is_leader(&self, index: usize) -> bool {

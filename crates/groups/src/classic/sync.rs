@@ -5,6 +5,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 
 use super::{ClassicGroup, Member, Phase};
+use crate::group::Claim;
 use crate::refusals::sync_error;
 use crate::turn::Turn;
 use crate::{Answer, Caller, EventKind};
@@ -30,7 +31,7 @@ impl<W> ClassicGroup<W> {
 
     fn check_sync(&self, caller: &Caller, request: &SyncGroupRequest) -> Result<usize, ResponseError> {
         let index =
-            self.current_member(&request.member_id, request.group_instance_id.as_deref(), request.generation_id)?;
+            self.current_member(&Claim::new(&request.member_id, &request.group_instance_id, request.generation_id))?;
         // A group that has just turned classic has no leader, and each member was told its own first choice.
         if request.protocol_type.as_ref().is_some_and(|named| *named != self.protocol_type)
             || (request.protocol_name.is_some() && request.protocol_name != self.protocol && self.leader.is_some())

@@ -15,6 +15,7 @@ use super::members::{Update, max_size};
 use super::{ClassicProfile, ConsumerGroup, Member, Stage, TopicPartition, by_topic, indices};
 use crate::classic::embedded::{self, PROTOCOL_TYPE};
 use crate::classic::{Protocols, Timeouts, identify, identify_leaver, new_member_id};
+use crate::group::Claim;
 use crate::refusals::join_error;
 use crate::turn::{NEVER, Trigger, Turn};
 use crate::{Caller, Cause, Metadata, MigrationPolicy};
@@ -126,7 +127,7 @@ impl ConsumerGroup {
         request: &SyncGroupRequest,
     ) -> Result<SyncGroupResponse, ResponseError> {
         let index =
-            self.classic_member(&request.member_id, request.group_instance_id.as_deref(), request.generation_id)?;
+            self.classic_member(&Claim::new(&request.member_id, &request.group_instance_id, request.generation_id))?;
         self.update_target(turn);
         let member = &mut self.members[index];
         let protocols = &member.profile.classic.as_ref().expect("it was just checked").protocols;
@@ -156,7 +157,7 @@ impl ConsumerGroup {
         request: &HeartbeatRequest,
     ) -> Result<(), ResponseError> {
         let index =
-            self.classic_member(&request.member_id, request.group_instance_id.as_deref(), request.generation_id)?;
+            self.classic_member(&Claim::new(&request.member_id, &request.group_instance_id, request.generation_id))?;
         self.update_target(turn);
         let progress = &self.members[index].progress;
         let has_news = match progress.stage {
@@ -189,15 +190,10 @@ impl ConsumerGroup {
         outcomes
     }
 
-    fn classic_member(
-        &self,
-        member_id: &str,
-        instance_id: Option<&str>,
-        generation: i32,
-    ) -> Result<usize, ResponseError> {
-        let index = identify(&self.members, &self.instances, member_id, instance_id)?;
+    fn classic_member(&self, claim: &Claim) -> Result<usize, ResponseError> {
+        let index = identify(&self.members, &self.instances, claim.member_id, claim.instance_id)?;
         let member = &self.members[index];
         member.profile.classic.as_ref().ok_or(ResponseError::UnknownMemberId)?;
-        if member.progress.epoch == generation { Ok(index) } else { Err(ResponseError::IllegalGeneration) }
+        if member.progress.epoch == claim.generation { Ok(index) } else { Err(ResponseError::IllegalGeneration) }
     }
 }

@@ -29,8 +29,8 @@ pub use target::{AssignmentJob, FinishedAssignment};
 use uuid::Uuid;
 
 use crate::classic::{Protocols, Support};
-use crate::group::Closed;
-use crate::offsets::Committer;
+use crate::group::{Claim, Closed};
+
 use crate::records::Key;
 use crate::turn::{NEVER, Trigger, Turn};
 use crate::{Caller, Cause, Identity, Map};
@@ -243,14 +243,14 @@ impl ConsumerGroup {
     pub fn admit_commit(
         &self,
         caller: &Caller,
-        committer: &Committer,
+        claim: &Claim,
         mut partitions: impl Iterator<Item = TopicPartition>,
     ) -> Result<(), ResponseError> {
-        let epoch = committer.generation;
+        let epoch = claim.generation;
         if epoch < 0 && self.members.is_empty() {
             return Ok(());
         }
-        let member = self.members.get(committer.member_id.as_bytes()).ok_or(ResponseError::UnknownMemberId)?;
+        let member = self.members.get(claim.member_id.as_bytes()).ok_or(ResponseError::UnknownMemberId)?;
         if member.profile.classic.is_none() && caller.version < 9 {
             return Err(ResponseError::UnsupportedVersion);
         }

@@ -10,18 +10,10 @@ use super::{Offset, Offsets};
 use crate::config::MAX_STRING_BYTES;
 use crate::consumer::TopicPartition;
 use crate::coordinator::Wait;
-use crate::group::Membership;
+use crate::group::{Claim, Membership};
 use crate::refusals::code;
 use crate::turn::Turn;
 use crate::{Caller, Coordinator, Metadata, Reply, Step, Topic};
-
-/// Who a commit says it is from.
-pub(crate) struct Committer<'a> {
-    pub member_id: &'a str,
-    pub instance_id: Option<&'a str>,
-    /// Or member epoch. Negative from a client that is no member.
-    pub generation: i32,
-}
 
 /// A request's topic, looked up.
 struct Resolved<'a> {
@@ -43,6 +35,14 @@ impl<'a> Resolved<'a> {
         Some(self.topic?)
             .filter(|topic| topic.has(partition.partition_index))
             .ok_or(ResponseError::UnknownTopicOrPartition)
+    }
+
+    /// About the size of its records, each of which repeats the group's id and the topic's name.
+    fn records_bytes(&self, group_id: &str) -> usize {
+        const FIXED_BYTES: usize = 64;
+        let metadata = self.request.partitions.iter().filter_map(|partition| partition.committed_metadata.as_ref());
+        self.request.partitions.len() * (FIXED_BYTES + group_id.len() + self.name.len())
+            + metadata.map(|text| text.len()).sum::<usize>()
     }
 
     /// Those that exist.
@@ -78,13 +78,11 @@ impl<W> Coordinator<W> {
         request: &OffsetCommitRequest,
     ) -> Reply<OffsetCommitResponse> {
         let topics: Vec<_> = request.topics.iter().map(|t| Resolved::new(step.metadata, caller.version, t)).collect();
-        let committer = Committer {
-            member_id: &request.member_id,
-            instance_id: request.group_instance_id.as_deref(),
-            generation: request.generation_id_or_member_epoch,
-        };
+        let claim = Claim::new(&request.member_id, &request.group_instance_id, request.generation_id_or_member_epoch);
         let refuse = |error| topics.iter().map(|topic| topic.respond(|_, _| Err(error))).collect();
-        let index = match (committer.generation, caller.version) {
+        let size_bytes: usize = topics.iter().map(|topic| topic.records_bytes(&request.group_id)).sum();
+        let index = match (claim.generation, caller.version) {
+            _ if size_bytes > self.config.limits.commit_bytes => Err(ResponseError::InvalidCommitOffsetSize),
             (..0, _) => self.find_or_create(&request.group_id),
             (_, ..9) => self.find(&request.group_id).ok_or(ResponseError::IllegalGeneration),
             _ => self.find(&request.group_id).ok_or(ResponseError::GroupIdNotFound),
@@ -93,9 +91,9 @@ impl<W> Coordinator<W> {
             Err(error) => self.absent(refuse(error)),
             Ok(index) => self.visit(step, index, Wait::Everything, |group, turn| {
                 let admitted = match &mut group.membership {
-                    Membership::Classic(group) => group.admit_commit(turn, caller, &committer),
+                    Membership::Classic(group) => group.admit_commit(turn, caller, &claim),
                     Membership::Consumer(group) => {
-                        group.admit_commit(caller, &committer, topics.iter().flat_map(Resolved::partitions))
+                        group.admit_commit(caller, &claim, topics.iter().flat_map(Resolved::partitions))
                     }
                 };
                 if let Err(error) = admitted {

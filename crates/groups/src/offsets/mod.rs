@@ -5,7 +5,6 @@ mod delete;
 mod expiry;
 mod fetch;
 
-pub(crate) use commit::Committer;
 pub(crate) use expiry::Sweep;
 pub(crate) use fetch::refuse_fetch;
 pub use fetch::{offset_fetch_groups, offset_fetch_response};

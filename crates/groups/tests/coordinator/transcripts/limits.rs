@@ -81,3 +81,11 @@ fn a_thousand_members_rebalance_in_one_generation_and_one_write() {
     rig.sync(sync(&leader, 2, &[])).unwrap();
     assert!(syncs.iter().all(|ticket| rig.synced(*ticket).is_ok()) && rig.output.write == 2);
 }
+
+#[test]
+fn a_small_commit_cannot_become_a_huge_write() {
+    let mut rig = Rig::new();
+    let mut request = commit("", -1, &a([0]), 5).with_group_id(text(&"x".repeat(32_000)));
+    request.topics[0].partitions = vec![request.topics[0].partitions[0].clone(); 3_000];
+    assert_eq!((rig.commit_each(9, request), rig.log.len()), (vec![Some(InvalidCommitOffsetSize); 3_000], 0));
+}
