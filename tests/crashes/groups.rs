@@ -1,6 +1,6 @@
 //! Groups across restarts, in the bare protocol.
 
-use crate::server::{RESTARTS, Server, start_request};
+use crate::server::{RESTARTS, Server, outlast_a_compaction, start_request};
 use crate::support::*;
 
 fn reconnect<'a>(client: Client, group: &mut Group, members: impl IntoIterator<Item = &'a mut Member>) {
@@ -87,8 +87,8 @@ fn a_compacted_log_loads_as_the_state_that_it_came_from() {
     let mut server = Server::start(&["offsets.topic.num.partitions=1"]);
     let client = server.client();
     let topic = client.topic(2);
-    let mut groups = [(); 6].map(|()| client.group());
-    let [deleted, reused, younger_than_offsets, large, emptied, busy] = &groups;
+    let mut groups = [(); 5].map(|()| client.group());
+    let [deleted, reused, younger_than_offsets, large, emptied] = &groups;
     for group in [deleted, reused] {
         let [member] = group.stable([group.member()]);
         assert_eq!([member.commit(&topic, 1), member.leave(), group.delete()], [NONE; 3]);
@@ -100,16 +100,7 @@ fn a_compacted_log_loads_as_the_state_that_it_came_from() {
     let [member] = emptied.stable([emptied.member()]);
     assert_eq!([member.commit(&topic, 4), member.leave()], [NONE; 2]);
 
-    // Commits go on until the log has been compacted, and a checkpoint has followed.
-    let mut commit = offset_commit(&busy.id, &topic, &[(0, 5)]);
-    commit.topics[0].partitions[0].committed_metadata = Some(text("m".repeat(4000)));
-    until(true, || {
-        (0..20).for_each(|_| assert_eq!(client.commit(&commit), NONE));
-        let mut files = server.data_dir().join("segments").read_dir().unwrap();
-        let is_a_copy = |name: &str| name.ends_with(".log") && !name.ends_with("-0.log");
-        let has_copy = files.any(|file| is_a_copy(&file.unwrap().file_name().to_string_lossy()));
-        has_copy && server.data_dir().join("checkpoint").exists()
-    });
+    outlast_a_compaction(&server);
     let state = |group: &Group| (group.describe(), [0, 1].map(|partition| group.committed(&topic, partition)));
     let before = groups.each_ref().map(state);
 
@@ -118,7 +109,7 @@ fn a_compacted_log_loads_as_the_state_that_it_came_from() {
         groups.iter_mut().for_each(|group| group.client = client.another());
         assert!(groups.each_ref().map(state) == before);
     }
-    let [deleted, _, _, _, emptied, _] = &groups;
+    let [deleted, _, _, _, emptied] = &groups;
     assert_eq!([deleted, emptied].map(|group| group.member().version(3).join().generation_id), [1, 3]);
 }
 

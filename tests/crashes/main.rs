@@ -1,6 +1,7 @@
 //! `kohort serve` as a real process: started, signalled, killed and started again.
 
 mod command_line;
+mod consumer_protocol;
 mod failover;
 mod groups;
 mod hardship;

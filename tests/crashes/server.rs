@@ -12,7 +12,7 @@ use kohort_tests::process::BrokerProcess;
 use kohort_tests::{BROKER_PROPERTIES, TestBroker};
 use tempfile::TempDir;
 
-use crate::support::{Client, metadata};
+use crate::support::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kohort-under-test");
 
@@ -157,3 +157,17 @@ impl Drop for Server {
 
 /// The two ways in which state comes back: by replay of the journal, and from a checkpoint.
 pub const RESTARTS: [fn(&mut Server) -> &Server; 2] = [Server::crash, Server::restart];
+
+/// Commits until the offsets topic, which must have one partition, has been compacted and a checkpoint has followed.
+pub fn outlast_a_compaction(server: &Server) {
+    let client = server.client();
+    let mut commit = offset_commit("busy", &client.topic(1), &[(0, 5)]);
+    commit.topics[0].partitions[0].committed_metadata = Some(text("m".repeat(4000)));
+    until(true, || {
+        (0..20).for_each(|_| assert_eq!(client.commit(&commit), NONE));
+        let mut files = server.data_dir().join("segments").read_dir().unwrap();
+        let is_a_copy = |name: &str| name.ends_with(".log") && !name.ends_with("-0.log");
+        let has_copy = files.any(|file| is_a_copy(&file.unwrap().file_name().to_string_lossy()));
+        has_copy && server.data_dir().join("checkpoint").exists()
+    });
+}
