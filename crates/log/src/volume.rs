@@ -28,7 +28,8 @@ pub(crate) struct Volume {
     pub queued_bytes: AtomicI64,
     /// Set while the journal cannot be written.
     pub stalled: AtomicBool,
-    short_of_space: AtomicBool,
+    /// While space is short, the room that ends the shortage. A smaller write that still fits does not end it.
+    lacking_bytes: Mutex<Option<i64>>,
     /// No longer part of a partition, but perhaps still named by the checkpoint on disk.
     discarded: Mutex<Vec<Arc<StoredFile>>>,
 }
@@ -44,7 +45,7 @@ impl Volume {
             buffered_bytes: AtomicI64::new(0),
             queued_bytes: AtomicI64::new(0),
             stalled: AtomicBool::new(false),
-            short_of_space: AtomicBool::new(false),
+            lacking_bytes: Mutex::default(),
             discarded: Mutex::default(),
         }
     }
@@ -73,18 +74,19 @@ impl Volume {
         if self.credit_bytes.fetch_sub(bytes, Relaxed) >= bytes {
             return true;
         }
-        let left = self.spare_bytes() - bytes;
+        let spare_bytes = self.spare_bytes();
+        let left = spare_bytes - bytes;
         self.credit_bytes.store(left.min(MEASURE_EVERY_BYTES), Relaxed);
-        let short = left < 0;
-        if self.short_of_space.swap(short, Relaxed) != short {
-            let dir = self.segments_dir.display();
-            if short {
+        let (mut lacking, dir) = (self.lacking_bytes.lock(), self.segments_dir.display());
+        if left < 0 {
+            if lacking.is_none() {
                 tracing::warn!("the disk of {dir} is down to its reserve: records and commits are refused");
-            } else {
-                tracing::info!("the disk of {dir} has room again");
             }
+            *lacking = lacking.max(Some(bytes.min(MEASURE_EVERY_BYTES)));
+        } else if lacking.take_if(|lacking_bytes| spare_bytes >= *lacking_bytes).is_some() {
+            tracing::info!("the disk of {dir} has room again");
         }
-        !short
+        left >= 0
     }
 
     pub fn room_bytes(&self) -> u64 {
@@ -103,13 +105,18 @@ impl Volume {
         signed(free_bytes) - signed(reserve) - owed
     }
 
+    /// Whether even the reserve is gone.
+    pub fn is_full(&self) -> bool {
+        self.disk.space(&self.segments_dir).is_ok_and(|space| space.total_bytes > 0 && space.free_bytes == 0)
+    }
+
     /// Makes the next `admit` measure, since other programs use the disk too.
     pub fn forget_space(&self) {
         self.credit_bytes.store(-1, Relaxed);
     }
 
     pub fn is_short_of_space(&self) -> bool {
-        self.short_of_space.load(Relaxed) || self.stalled.load(Relaxed)
+        self.lacking_bytes.lock().is_some() || self.stalled.load(Relaxed)
     }
 
     pub fn discard(&self, file: Arc<StoredFile>) {

@@ -17,7 +17,7 @@ pub(crate) struct Listed {
     pub number: u64,
     salt: u64,
     pub path: PathBuf,
-    bytes: u64,
+    pub bytes: u64,
     file: Arc<dyn File>,
 }
 

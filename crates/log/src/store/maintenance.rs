@@ -91,8 +91,8 @@ impl Shared {
     }
 
     fn do_chores(&self, debts: &mut Debts, needs_journal_file: bool, needs_checkpoint: bool) -> Result<()> {
-        // Short of space, the file being written is worth freeing too.
-        let frees_journal = needs_checkpoint && self.volume.is_short_of_space();
+        // Short of space, the file being written is worth freeing too. With none at all, it is the last place to write.
+        let frees_journal = needs_checkpoint && self.volume.is_short_of_space() && !self.volume.is_full();
         if (needs_journal_file || frees_journal) && !self.files.has_spare() {
             self.files.prepare(self.volume.room_bytes())?;
         }

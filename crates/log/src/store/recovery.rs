@@ -37,9 +37,7 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
     let journal_dir = directory.journal();
     let mut listed = journal::list(&*disk, &journal_dir)?;
     let (mut sequence, mut replayed_bytes) = (Position::FIRST.sequence, 0);
-    if is_new {
-        listed.drain(..).try_for_each(|empty| disk.remove(&empty.path).at(&empty.path))?;
-    } else {
+    if !is_new {
         // Nothing is changed until all has been checked, so that a refused directory is as it was found.
         let mut reader = Reader::new(&listed, &journal_dir, checkpoint.replay_from)?;
         while reader.next()?.is_some() {}
@@ -59,6 +57,11 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
         sequence = reader.next_sequence();
     }
 
+    // Each start that failed on a full disk has left an empty file.
+    let last_needed = if is_new { 0 } else { checkpoint.replay_from.file };
+    for empty in listed.extract_if(.., |file| file.bytes == 0 && file.number > last_needed) {
+        disk.remove(&empty.path).at(&empty.path)?;
+    }
     let has_many_files = listed.len() > MAX_JOURNAL_FILES;
     let existing = listed.into_iter().map(|file| (file.number, file.path)).collect();
     let files = Files::new(disk.clone(), &journal_dir, options.fsync, existing);

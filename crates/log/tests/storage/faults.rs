@@ -3,10 +3,10 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 use fastrand::Rng;
-use kohort_log::{Command, Error, Refused};
+use kohort_log::{Command, Error, Refused, Store};
 
 use crate::batches::{message, offsets, plain};
-use crate::fixture::{EAGER, Log, PATIENCE, SHARD, id, propose, wait_until};
+use crate::fixture::{EAGER, Log, PATIENCE, SHARD, id, options, propose, wait_until};
 use crate::sim::{Fault, SimDisk};
 
 #[test]
@@ -53,6 +53,20 @@ fn an_entry_that_a_full_disk_refused_is_written_once_there_is_room() {
         log.reopen(false);
         assert_eq!(offsets(&log.partition()), [0, 1, 2, 3]);
     }
+}
+
+#[test]
+fn a_start_on_a_full_disk_fails_by_name_and_piles_nothing_up() {
+    let mut log = Log::with(SimDisk::new(4 << 20), 1, |_| {});
+    log.write(&[message("", "kept")]);
+    log.store.close(false);
+    log.disk.state().filler_bytes = 4 << 20;
+    for _ in 0..5 {
+        let Err(Error::Io { cause, .. }) = Store::open(options(log.disk.clone())) else { panic!("it did not fail") };
+        assert_eq!((cause.kind(), log.disk.paths_ending(".journal").len()), (std::io::ErrorKind::StorageFull, 2));
+    }
+    log.reopen(false);
+    assert_eq!(offsets(&log.partition()), [0]);
 }
 
 #[test]
