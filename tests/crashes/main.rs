@@ -19,3 +19,5 @@ mod member;
 #[allow(dead_code, unused_imports)]
 #[path = "../conformance/support/mod.rs"]
 mod support;
+#[path = "../rdkafka/takeover.rs"]
+mod takeover;

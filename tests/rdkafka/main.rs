@@ -8,3 +8,4 @@ mod member;
 mod records;
 mod static_members;
 mod subscriptions;
+mod takeover;
