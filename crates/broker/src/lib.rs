@@ -17,4 +17,5 @@ mod server;
 mod shards;
 mod wire;
 
+pub use metadata::check_name as check_topic_name;
 pub use server::{Error, Options, Server};

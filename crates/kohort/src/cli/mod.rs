@@ -1,5 +1,6 @@
 //! The `kohort` command.
 
+mod assign;
 mod serve;
 
 use std::io::Write;
@@ -12,11 +13,13 @@ use clap::Parser;
 #[command(name = "kohort", version)]
 enum Command {
     Serve(serve::Arguments),
+    Assign(assign::Arguments),
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Assign(arguments) => assign::run(arguments),
     };
     outcome.map_or_else(
         |error| {
@@ -33,6 +36,6 @@ fn parse_topic(text: &str) -> Result<(String, i32), String> {
     let (name, partitions) = text.rsplit_once(':').ok_or("write it as NAME:PARTITIONS, such as orders:6")?;
     match partitions.trim().parse() {
         Ok(partitions @ 1..) => Ok((name.trim().to_owned(), partitions)),
-        _ => Err("the number of partitions must be a whole number, 1 or more".to_owned()),
+        _ => Err("the number of partitions must be a whole number from 1 to 1000000".to_owned()),
     }
 }
