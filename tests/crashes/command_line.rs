@@ -35,6 +35,7 @@ fn by_default_it_prints_one_line_listens_on_loopback_and_keeps_its_data_nearby()
         let (status, printed) = broker.wait();
         assert_eq!((status.code(), printed.as_str()), (Some(0), ""));
         assert_eq!(names_in(dir.path()), ["kohort-data", "log"]);
+        assert_mentions(&log_in(dir.path()), &["/kohort-data\"", "syncs each write"]);
     }
 }
 
@@ -92,6 +93,7 @@ fn a_bad_value_stops_the_start_and_says_where_it_was_set() {
     assert_mentions(&refusal(serve().args(["--override", "kohort.fsync=maybe"])), &["kohort.fsync", "--override"]);
     assert_mentions(&refusal(serve().arg("missing.properties")), &["missing.properties"]);
     assert_mentions(&refusal(serve().args(["--override", "num.partitions"])), &["KEY=VALUE"]);
+    assert_mentions(&refusal(serve().args(["--override", "=3"])), &["KEY=VALUE"]);
     assert_mentions(&refusal(serve().args(["--topic", "orders"])), &["NAME:PARTITIONS"]);
     assert_mentions(&refusal(serve().args(["--ephemeral", "--data-dir", "data"])), &["--ephemeral", "--data-dir"]);
     assert_mentions(&refusal(serve().args(["--ephemeral", "--topic", "a/b:1"])), &["a/b"]);
@@ -152,6 +154,31 @@ fn an_ephemeral_broker_leaves_nothing_and_never_touches_log_dirs() {
     assert_eq!(names_in(temporary.path()).len(), 1);
     assert!(broker.terminate().success());
     assert_eq!((names_in(temporary.path()), names_in(dir.path())), (vec![], vec!["log".to_owned()]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_ephemeral_broker_leaves_nothing_when_its_terminal_closes() {
+    let dir = TempDir::new().unwrap();
+    let terminal = fs::File::options().write(true).open("/dev/ptmx").unwrap();
+    let mut command = serve_in(dir.path());
+    let broker =
+        BrokerProcess::start(command.env("TMPDIR", dir.path()).stderr(terminal).arg("--ephemeral").args(ANY_PORT));
+    assert_eq!(names_in(dir.path()).len(), 2);
+    broker.signal(Signal::HUP);
+    assert!(broker.wait().0.success());
+    assert_eq!(names_in(dir.path()), ["log"]);
+}
+
+#[test]
+fn the_log_says_why_a_producer_from_before_record_batches_is_refused() {
+    let mut server = Server::start(&[]);
+    let client = server.client();
+    // The header of a Produce v2.
+    client.send_bytes(&[0, 0, 0, 10, 0, 0, 0, 2, 0, 0, 0, 1, 0xff, 0xff]);
+    assert!(client.receive_frame().is_none());
+    server.stop();
+    assert_mentions(&server.log(), &["Produce v2", "0.11"]);
 }
 
 #[test]

@@ -67,6 +67,10 @@ impl Api {
             let versions = &self.versions;
             return Err(Hangup::because(format_args!("it sent {key:?} v{version}, and Kohort serves {versions:?}")));
         }
+        // Advertised all the same, since older librdkafka compresses only if v0 is.
+        if key == ApiKey::Produce && version < 3 {
+            return Err(Hangup::because(format_args!("it sent Produce v{version}: set it for Kafka 0.11 or later")));
+        }
         let sent_id = header.client_id.as_deref().unwrap_or_default();
         if client_id.as_str() != sent_id {
             *client_id = wire::text(sent_id);

@@ -37,7 +37,7 @@ pub struct Arguments {
 }
 
 fn parse_override(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }
 
@@ -50,15 +50,22 @@ async fn serve(arguments: Arguments) -> Result<(), Error> {
     // Before anything is made, so that a signal during the start still cleans up.
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::new)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::new)?;
+    // A terminal that closes should not leave the directory behind. `nohup` takes stderr off the terminal, and its
+    // choice to ignore the signal must stand.
+    let ends_with_terminal = arguments.ephemeral && io::stderr().is_terminal();
+    let mut hangup = ends_with_terminal.then(|| signal(SignalKind::hangup())).transpose().map_err(Error::new)?;
     let launch = Launch::new(sources(&arguments), arguments.ephemeral)?;
     start_logging(&launch.settings);
     raise_descriptor_limit();
+    let storage = describe_storage(&launch.settings, arguments.ephemeral);
     let mut broker = launch.start(arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
+    tracing::info!("Kohort {} {storage}", env!("CARGO_PKG_VERSION"));
     // A broker whose output is closed is still of use.
     let _ = writeln!(io::stdout(), "Kohort is ready: bootstrap.servers={}", broker.bootstrap_servers());
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
+        Some(()) = async { hangup.as_mut()?.recv().await } => {}
         () = broker.failed() => {}
     }
     broker.stop()
@@ -70,6 +77,16 @@ fn sources(arguments: &Arguments) -> Sources {
     sources = arguments.overrides.iter().fold(sources, |sources, (key, value)| sources.override_flag(key, value));
     sources = arguments.data_dir.iter().fold(sources, Sources::data_dir);
     arguments.port.into_iter().fold(sources, Sources::port)
+}
+
+fn describe_storage(settings: &Settings, is_ephemeral: bool) -> String {
+    let dir = std::path::absolute(settings.data_dir()).unwrap_or_else(|_| settings.data_dir().to_owned());
+    let promise = match (is_ephemeral, settings.get(keys::KOHORT_FSYNC)) {
+        (true, _) => "removes it at exit",
+        (false, true) => "syncs each write before it answers",
+        (false, false) => "answers before a write is synced",
+    };
+    format!("keeps its data in {dir:?}, and {promise}")
 }
 
 fn start_logging(settings: &Settings) {
