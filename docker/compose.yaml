@@ -15,8 +15,9 @@ services:
       # Loopback only, since the broker asks nobody for a password.
       - 127.0.0.1:9092:9092
     environment:
-      KAFKA_LISTENERS: PLAINTEXT://0.0.0.0:19092,PLAINTEXT_HOST://0.0.0.0:9092
-      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kohort:19092,PLAINTEXT_HOST://127.0.0.1:9092
+      # The host's comes first, since that is the one that the ready line names.
+      KAFKA_LISTENERS: PLAINTEXT_HOST://0.0.0.0:9092,PLAINTEXT://0.0.0.0:19092
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT_HOST://127.0.0.1:9092,PLAINTEXT://kohort:19092
       KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: PLAINTEXT:PLAINTEXT,PLAINTEXT_HOST:PLAINTEXT
       KAFKA_LOG_DIRS: /var/lib/kohort
     volumes:
