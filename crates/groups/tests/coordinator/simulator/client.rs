@@ -71,7 +71,7 @@ pub struct Client {
 impl Client {
     pub fn new(slot: usize, mut random: Rng) -> Self {
         let instance_id = (random.u8(..3) == 0).then(|| format!("instance-{slot}").into());
-        Self { slot, instance_id, random, topics: &TOPICS, ..Self::default() }
+        Self { slot, instance_id, connection: random.u64(1..), random, topics: &TOPICS, ..Self::default() }
     }
 
     pub fn is_up(&self) -> bool {
@@ -312,11 +312,13 @@ impl Client {
             (None, Answer::Join(response)) => {
                 (self.member_id, self.generation) = (response.member_id.to_string(), response.generation_id);
                 self.next = Next::Sync(assign(host, &response));
+                // A leader that inherits the broker's assignment cannot tell which topics that was for.
+                self.assigned_for = response.skip_assignment.then_some(-1);
             }
             (None, Answer::Sync(response)) => {
                 let mut given = read_assignment(&response.assignment);
-                self.assigned_for =
-                    given.iter().find(|(topic, _)| topic == TOPICS_VERSION).map(|(_, version)| *version);
+                let version = given.iter().find(|(topic, _)| topic == TOPICS_VERSION).map(|(_, version)| *version);
+                self.assigned_for = version.or(self.assigned_for);
                 given.retain(|(topic, index)| {
                     host.world.topics.get(topic).is_some_and(|topic| *index < topic.partitions)
                 });

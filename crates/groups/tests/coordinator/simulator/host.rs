@@ -37,6 +37,8 @@ pub struct Host {
     pub coordinator: Coordinator<Ticket>,
     pub output: Output<Ticket>,
     pub last_ticket: i64,
+    /// Until then, no write commits.
+    pub disk_stalled_until_ms: u64,
     config: Arc<Config>,
     random: Rng,
     bug: Option<Bug>,
@@ -58,6 +60,7 @@ impl Host {
             topics_version: 0,
             output,
             last_ticket: 0,
+            disk_stalled_until_ms: 0,
             config,
             random,
             bug,
@@ -103,7 +106,7 @@ impl Host {
     /// Moves time on, and returns the replies that may now leave.
     pub fn tick(&mut self, ms: u64) -> Vec<(Ticket, Option<Response>)> {
         self.world.now_ms += ms;
-        if self.random.bool() || self.world.now_ms.is_multiple_of(4 * ms) {
+        if !self.disk_is_stalled() && (self.random.bool() || self.world.now_ms.is_multiple_of(4 * ms)) {
             self.commit(self.in_flight.len());
         }
         if !self.output.jobs.is_empty() && self.random.u8(..4) == 0 {
@@ -118,6 +121,10 @@ impl Host {
         let ready =
             ready.inspect(|(ticket, _)| assert!(self.unanswered.remove(ticket), "{ticket:?} was answered twice"));
         ready.map(|(ticket, reply)| (ticket, reply.response)).collect()
+    }
+
+    pub fn disk_is_stalled(&self) -> bool {
+        self.world.now_ms < self.disk_stalled_until_ms
     }
 
     fn commit(&mut self, batches: usize) {

@@ -132,7 +132,10 @@ impl Simulation {
             40..50 => checks::replay_equals_live(host)?,
             50..53 if self.faulty => client.crash(host),
             53..56 if self.faulty => client.stall(host.world.now_ms + self.random.u64(..6_000)),
-            56..62 if self.faulty => self.crash_coordinator()?,
+            56..59 if self.faulty => host.disk_stalled_until_ms = host.world.now_ms + self.random.u64(..1_500),
+            59..63 if self.faulty => self.crash_coordinator()?,
+            // Crashes matter most while many writes are in doubt.
+            63..80 if host.disk_is_stalled() => self.crash_coordinator()?,
             _ => {}
         }
         Ok(())
@@ -166,7 +169,9 @@ fn violations(bug: Bug) -> impl Iterator<Item = Violation> {
 
 #[test]
 fn catches_a_reply_before_its_write_is_durable() {
-    assert!(violations(Bug::EarlyReply).any(|violation| matches!(violation, Violation::LostCommit(_))));
+    assert!(
+        violations(Bug::EarlyReply).filter(|violation| matches!(violation, Violation::LostCommit(_))).nth(4).is_some()
+    );
 }
 
 #[test]
