@@ -7,7 +7,7 @@ use kafka_protocol::messages::describe_groups_response::DescribedGroup;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, DescribeGroupsRequest, ListGroupsRequest};
 use kohort_client::{Connection, text};
 use kohort_tests::requests::{create_topics, metadata, new_topic, offset_fetch_all};
-use kohort_tests::{TestBroker, eventually, unique};
+use kohort_tests::{TestBroker, eventually, routes, unique};
 use kohort_workers::{Client, Commit, Mode, Options};
 
 pub const PARTITIONS: i32 = 6;
@@ -46,14 +46,14 @@ pub fn run_cases(clients: &[Client], commits: &[Commit], test: impl AsyncFn(Case
 impl Case {
     /// Gives `None` if the broker does not serve the mode's protocol.
     async fn prepare(bootstrap: &str, client: Client, mode: Mode, commit: Commit) -> Option<Self> {
-        let mut connection = Connection::open(bootstrap, "test").await.unwrap();
+        let name = unique(client.name);
+        let mut connection = routes::to_coordinator(bootstrap, &name).await;
         let apis = connection.call(0, &ApiVersionsRequest::default()).await.unwrap().api_keys;
         if mode == Mode::Consumer && !apis.iter().any(|api| api.api_key == ApiKey::ConsumerGroupHeartbeat as i16) {
             eprintln!("{} {mode:?} is skipped: the broker has no ConsumerGroupHeartbeat", client.name);
             return None;
         }
 
-        let name = unique(client.name);
         let created = connection.call(7, &create_topics([new_topic(&name, PARTITIONS, &[])])).await.unwrap();
         assert_eq!(created.topics[0].error_code, 0);
         // Kafka's metadata trails its answer, and kafka-go's producer does not ask twice.

@@ -9,14 +9,15 @@ use crate::support::*;
 fn describe_cluster_agrees_with_metadata_at_every_version() {
     let client = Client::start();
     let metadata = client.ask(&metadata(&[]));
-    let expected = only(metadata.brokers);
+    let expected = sorted(metadata.brokers.iter().map(|broker| (broker.node_id, &broker.host, broker.port, false)));
     for version in versions::<DescribeClusterRequest>() {
         let reply = client.call(version, &DescribeClusterRequest::default());
-        assert_eq!((reply.error_code, reply.controller_id), (NONE, metadata.controller_id));
-        assert_eq!(Some(reply.cluster_id), metadata.cluster_id);
-        let broker = only(reply.brokers);
-        assert_eq!((broker.broker_id, &broker.host, broker.port), (expected.node_id, &expected.host, expected.port));
-        assert!(!broker.is_fenced);
+        assert_eq!((reply.error_code, Some(reply.cluster_id)), (NONE, metadata.cluster_id.clone()));
+        // Kafka names any live broker as the controller, and another each time.
+        assert!(ids_of(&metadata.brokers).contains(&reply.controller_id));
+        let brokers =
+            reply.brokers.iter().map(|broker| (broker.broker_id, &broker.host, broker.port, broker.is_fenced));
+        assert_eq!(sorted(brokers), expected);
     }
 }
 
@@ -31,20 +32,27 @@ fn describe_cluster_serves_only_the_broker_endpoint() {
 }
 
 #[test]
-fn every_version_finds_the_coordinator() {
+fn every_version_finds_the_coordinator_through_every_broker() {
     let client = Client::start();
-    let (group, node) = (client.group(), client.node_id());
-    let expected = (NONE, node, client.bootstrap().to_owned());
-    for version in 0..=3 {
-        let found = client.call(version, &FindCoordinatorRequest::default().with_key(text(&group.id)));
-        assert_eq!((found.error_code, found.node_id, format!("{}:{}", found.host, found.port)), expected);
-    }
-    for version in 4..=6 {
-        let keys = [&group.id, "", &group.id];
-        let coordinators = client.call(version, &find_coordinators(&keys)).coordinators;
-        assert_eq!(coordinators.iter().map(|found| found.key.as_str()).collect::<Vec<_>>(), keys);
-        for found in coordinators {
-            assert_eq!((found.error_code, found.node_id, format!("{}:{}", found.host, found.port)), expected);
+    let (group, nameless) = (client.group(), client.group_named(String::new()));
+    let expected = |group: &Group| (NONE, group.client.node_id(), group.client.address().to_owned());
+    for asked in client.on_each() {
+        until(client.node_id(), || asked.coordinator(&group.id));
+        for version in 0..=3 {
+            let found = asked.call(version, &FindCoordinatorRequest::default().with_key(text(&group.id)));
+            assert_eq!((found.error_code, found.node_id, routes::address(&found.host, found.port)), expected(&group));
+        }
+        for version in 4..=6 {
+            let groups = [&group, &nameless, &group];
+            let keys = groups.map(|group| group.id.as_str());
+            let coordinators = asked.call(version, &find_coordinators(&keys)).coordinators;
+            assert_eq!(coordinators.iter().map(|found| found.key.as_str()).collect::<Vec<_>>(), keys);
+            for (found, group) in coordinators.iter().zip(groups) {
+                assert_eq!(
+                    (found.error_code, found.node_id, routes::address(&found.host, found.port)),
+                    expected(group)
+                );
+            }
         }
     }
 }

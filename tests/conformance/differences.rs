@@ -10,8 +10,9 @@ fn kohort() -> Option<Client> {
 #[test]
 fn the_coordinator_is_ready_at_the_first_request() {
     let Some(client) = kohort() else { return };
-    assert_eq!(only(client.ask(&find_coordinators(&["a"])).coordinators).error_code, NONE);
-    assert_eq!(only(client.ask(&offset_fetch_all("a")).groups).error_code, NONE);
+    let found = only(client.ask(&find_coordinators(&["a"])).coordinators);
+    assert_eq!(found.error_code, NONE);
+    assert_eq!(only(client.on(found.node_id).ask(&offset_fetch_all("a")).groups).error_code, NONE);
     assert_eq!(client.ask(&init_producer_id()).error_code, NONE);
 }
 

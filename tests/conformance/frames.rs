@@ -41,7 +41,7 @@ fn a_bad_frame_closes_its_own_connection_and_no_other() {
         let victim = client.another();
         victim.send_bytes(&bytes);
         assert_eq!(victim.receive_frame(), None, "{what}");
-        assert_eq!(client.ask(&metadata(&[])).brokers.len(), 1, "after {what}");
+        assert_eq!(client.ask(&metadata(&[])).brokers.len(), client.bootstrap().len(), "after {what}");
     }
 }
 
@@ -66,7 +66,10 @@ fn a_frame_may_come_a_byte_at_a_time_while_others_are_served() {
         slow.send_bytes(&[byte]);
         client.ask(&metadata(&[]));
     }
-    assert_eq!(decode_frame::<MetadataRequest>(1, slow.receive_frame().unwrap()).unwrap().1.brokers.len(), 1);
+    assert_eq!(
+        decode_frame::<MetadataRequest>(1, slow.receive_frame().unwrap()).unwrap().1.brokers.len(),
+        client.bootstrap().len()
+    );
 }
 
 #[test]
@@ -74,7 +77,10 @@ fn unknown_tags_and_bytes_after_the_body_are_ignored() {
     let client = Client::start();
     for rest in [&[1, 77, 1, 0, 1, 0, 0, 1, 88, 2, 0, 0][..], &[0, 1, 0, 0, 0, 0xde, 0xad]] {
         client.send_bytes(&request(3, 12, rest));
-        assert_eq!(decode_frame::<MetadataRequest>(12, client.receive_frame().unwrap()).unwrap().1.brokers.len(), 1);
+        assert_eq!(
+            decode_frame::<MetadataRequest>(12, client.receive_frame().unwrap()).unwrap().1.brokers.len(),
+            client.bootstrap().len()
+        );
     }
 }
 
@@ -99,7 +105,7 @@ fn nothing_overtakes_a_waiting_fetch() {
     client.assert_waiting();
     client.another().write(&topic, 0, &Batch::of(["a"]));
     assert_eq!(values(&fetched(client.receive::<FetchRequest>())), ["a"]);
-    assert_eq!(client.receive::<MetadataRequest>().brokers.len(), 1);
+    assert_eq!(client.receive::<MetadataRequest>().brokers.len(), client.bootstrap().len());
 }
 
 #[test]

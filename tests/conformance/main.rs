@@ -2,6 +2,9 @@
 //!
 //! They may share one broker, so each makes its own topics and groups. Kafka applies a change some time after it
 //! answers, so each waits until it sees the change.
+//!
+//! In a cluster, a test's client talks to one broker, taken at random. Its topics are assigned to that broker and its
+//! groups have ids which that broker coordinates, so one socket can carry any mix of requests, as on a single node.
 
 mod support;
 
@@ -25,5 +28,6 @@ mod offsets;
 mod offsets_topic;
 mod produce;
 mod retention;
+mod routing;
 mod static_members;
 mod topics;

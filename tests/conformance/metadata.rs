@@ -14,23 +14,24 @@ fn by_id(id: Uuid) -> MetadataRequest {
 }
 
 #[test]
-fn every_version_describes_the_broker_and_a_topic() {
+fn every_version_describes_the_brokers_and_a_topic() {
     let client = Client::start();
-    let topic = client.topic(3);
+    let (topic, replicas) = (client.topic(3), client.replicas());
     for version in versions::<MetadataRequest>() {
         let reply = client.call(version, &creating(&[&topic.name]));
-        let broker = only(reply.brokers);
-        let node = broker.node_id;
-        assert_eq!((format!("{}:{}", broker.host, broker.port), broker.rack), (client.bootstrap().into(), None));
-        assert_eq!(reply.controller_id, if version >= 1 { node } else { BrokerId(-1) });
+        assert_eq!(sorted(reply.brokers.iter().map(address_of)), client.bootstrap());
+        assert!(reply.brokers.iter().all(|broker| broker.rack.is_none()));
+        let controllers = if version >= 1 { ids_of(&reply.brokers) } else { vec![BrokerId(-1)] };
+        assert!(controllers.contains(&reply.controller_id));
         assert_eq!(reply.cluster_id.map(|id| id.len()), (version >= 2).then_some(22));
         let found = only(reply.topics);
         assert_eq!((found.error_code, found.name, found.is_internal), (NONE, Some(text(&topic.name)), false));
         assert_eq!(found.topic_id, if version >= 10 { topic.id } else { Uuid::nil() });
         assert_eq!(sorted(found.partitions.iter().map(|partition| partition.partition_index)), [0, 1, 2]);
         for partition in found.partitions {
-            assert_eq!((partition.error_code, partition.leader_id), (NONE, node));
-            assert_eq!([partition.replica_nodes, partition.isr_nodes], [[node], [node]]);
+            assert_eq!((partition.error_code, partition.leader_id), (NONE, replicas[0]));
+            assert_eq!(partition.replica_nodes, replicas);
+            assert_eq!(sorted(partition.isr_nodes), sorted(replicas.clone()));
             assert!(partition.offline_replicas.is_empty());
             assert_eq!(partition.leader_epoch >= 0, version >= 7);
         }
@@ -139,12 +140,13 @@ fn partitions_are_described_in_pages_by_topic_name() {
 #[test]
 fn described_partitions_agree_with_metadata() {
     let client = Client::start();
-    let (topic, node) = (client.topic(1), client.node_id());
+    let (topic, replicas) = (client.topic(1), client.replicas());
     let found = only(client.ask(&describe_partitions(&[&topic.name])).topics);
     assert_eq!((found.error_code, found.topic_id, found.is_internal), (NONE, topic.id, false));
     let (partition, epoch) = (only(found.partitions), client.metadata(&topic.name).partitions[0].leader_epoch);
-    assert_eq!((partition.error_code, partition.leader_id, partition.leader_epoch), (NONE, node, epoch));
-    assert_eq!([partition.replica_nodes, partition.isr_nodes], [[node], [node]]);
+    assert_eq!((partition.error_code, partition.leader_id, partition.leader_epoch), (NONE, replicas[0], epoch));
+    assert_eq!(partition.replica_nodes, replicas);
+    assert_eq!(sorted(partition.isr_nodes), sorted(replicas));
     assert_eq!([partition.eligible_leader_replicas, partition.last_known_elr], [Some(vec![]), Some(vec![])]);
     // No names means every topic, from the cursor on.
     let all = client.ask(&describe_partitions(&[]).with_cursor(cursor(&topic.name, 0)));

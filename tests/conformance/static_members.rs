@@ -11,6 +11,8 @@ fn a_static_member_joins_in_one_step_under_its_instance_id() {
         assert_eq!((reply.error_code, reply.generation_id), (NONE, 1));
         assert!(reply.member_id.starts_with("a-"), "{reply:?}");
         assert_eq!(only(reply.members).group_instance_id.as_deref(), Some("a"));
+        // Kafka describes only what is replicated, and answers the join before that.
+        until(1, || group.member_ids().len());
         assert_eq!(only(group.describe().members).group_instance_id.as_deref(), Some("a"));
     }
 }

@@ -1,7 +1,6 @@
 //! CreateTopics, DeleteTopics and CreatePartitions.
 
-use create_partitions_request::CreatePartitionsAssignment;
-use create_topics_request::{CreatableReplicaAssignment, CreatableTopic};
+use create_topics_request::CreatableTopic;
 use delete_topics_request::DeleteTopicState;
 
 use crate::support::*;
@@ -11,10 +10,7 @@ fn fresh() -> CreatableTopic {
 }
 
 fn assigned(replicas: &[(i32, &[BrokerId])]) -> CreatableTopic {
-    let assignment = |&(index, nodes): &(i32, &[BrokerId])| {
-        CreatableReplicaAssignment::default().with_partition_index(index).with_broker_ids(nodes.to_vec())
-    };
-    fresh().with_num_partitions(-1).with_assignments(replicas.iter().map(assignment).collect())
+    assign(fresh(), replicas)
 }
 
 fn target(name: Option<&str>, id: Uuid) -> DeleteTopicState {
@@ -28,16 +24,17 @@ fn delete_targets(targets: &[DeleteTopicState]) -> DeleteTopicsRequest {
 #[test]
 fn every_version_creates_a_topic() {
     let client = Client::start();
+    let factor = client.replicas().len() as i16;
     for version in versions::<CreateTopicsRequest>() {
         let name = unique("topic");
-        let request = create_topics([new_topic(&name, 2, &[("retention.ms", "5000")]).with_replication_factor(1)]);
+        let request = create_topics([new_topic(&name, 2, &[("retention.ms", "5000")]).with_replication_factor(factor)]);
         let created = only(client.call(version, &request).topics);
         assert_eq!((created.error_code, created.name.as_str()), (NONE, name.as_str()));
         until(2, || client.metadata(&name).partitions.len());
         assert_eq!(client.overrides(&name), ["retention.ms=5000"]);
         assert_eq!(created.topic_id == client.metadata(&name).topic_id, version >= 7);
         if version >= 5 {
-            assert_eq!((created.num_partitions, created.replication_factor), (2, 1));
+            assert_eq!((created.num_partitions, created.replication_factor), (2, factor));
             let configs = created.configs.unwrap();
             for (key, value, source) in
                 [("retention.ms", "5000", FROM_TOPIC), ("cleanup.policy", "delete", FROM_DEFAULT)]
@@ -52,11 +49,14 @@ fn every_version_creates_a_topic() {
 #[test]
 fn the_partition_count_may_come_from_the_default_or_an_assignment() {
     let client = Client::start();
-    let node = [client.node_id()];
-    for (topic, partitions) in [(fresh().with_num_partitions(-1), 1), (assigned(&[(1, &node), (0, &node)]), 2)] {
+    let nodes = client.replicas();
+    for (topic, partitions) in [(fresh().with_num_partitions(-1), 1), (assigned(&[(1, &nodes), (0, &nodes)]), 2)] {
         let created = only(client.ask(&create_topics([topic])).topics);
-        assert_eq!((created.error_code, created.num_partitions, created.replication_factor), (NONE, partitions, 1));
-        until(partitions as usize, || client.metadata(&created.name).partitions.len());
+        assert_eq!((created.error_code, created.num_partitions), (NONE, partitions));
+        until(vec![created.replication_factor as usize; partitions as usize], || {
+            let found = client.metadata(&created.name).partitions;
+            found.iter().map(|partition| partition.replica_nodes.len()).collect::<Vec<_>>()
+        });
     }
 }
 
@@ -91,7 +91,7 @@ fn a_bad_topic_is_refused_with_or_without_validate_only() {
         (fresh().with_num_partitions(i32::MAX), POLICY_VIOLATION),
         (fresh().with_replication_factor(0), INVALID_REPLICATION_FACTOR),
         (fresh().with_replication_factor(-2), INVALID_REPLICATION_FACTOR),
-        (fresh().with_replication_factor(2), INVALID_REPLICATION_FACTOR),
+        (fresh().with_replication_factor(client.brokers().len() as i16 + 1), INVALID_REPLICATION_FACTOR),
         (assigned(&[(0, &[node])]).with_num_partitions(1), INVALID_REQUEST),
         (assigned(&[(0, &[node])]).with_replication_factor(1), INVALID_REQUEST),
         (assigned(&[(1, &[node])]), INVALID_REPLICA_ASSIGNMENT),
@@ -208,12 +208,12 @@ fn every_version_adds_partitions_and_keeps_the_records() {
     let topic = client.topic(1);
     client.write(&topic, 0, &Batch::of(["kept"]));
     for (version, count) in versions::<CreatePartitionsRequest>().zip(2..) {
-        let mut request = create_partitions(&topic.name, count);
-        let assignment = CreatePartitionsAssignment::default().with_broker_ids(vec![client.node_id()]);
-        request.topics[0].assignments = (version % 2 == 1).then(|| vec![assignment]);
+        let mut request = create_assigned_partitions(&topic.name, count, &[&client.replicas()]);
+        request.topics[0].assignments.take_if(|_| version % 2 == 0);
         assert_eq!(only(client.call(version, &request).results).error_code, NONE);
-        until(NONE, || client.fetch(&topic, count - 1, 0).error_code);
-        assert_eq!(client.write(&topic, count - 1, &Batch::of(["new"])), 0);
+        let leader = client.on_leader(&topic, count - 1);
+        assert!(version % 2 == 0 || leader.node_id() == client.node_id());
+        assert_eq!(leader.write(&topic, count - 1, &Batch::of(["new"])), 0);
     }
     assert_eq!(client.metadata(&topic.name).partitions.len(), 5);
     assert_eq!(values(&client.fetch(&topic, 0, 0)), ["kept"]);
@@ -222,13 +222,9 @@ fn every_version_adds_partitions_and_keeps_the_records() {
 #[test]
 fn a_bad_request_for_partitions_adds_none() {
     let client = Client::start();
-    let (name, node) = (client.topic(2).name, client.node_id());
-    let assigning = |count, nodes: &[BrokerId]| {
-        let mut request = create_partitions(&name, count);
-        let assignment = |&node| CreatePartitionsAssignment::default().with_broker_ids(vec![node]);
-        request.topics[0].assignments = Some(nodes.iter().map(assignment).collect());
-        request
-    };
+    let (name, replicas) = (client.topic(2).name, client.replicas());
+    let with_a_stranger = [&[BrokerId(99)], &replicas[1..]].concat();
+    let assigning = |count, replicas: &[&[BrokerId]]| create_assigned_partitions(&name, count, replicas);
     let mut twice = create_partitions(&name, 3);
     twice.topics.extend_from_within(..);
     for (request, error) in [
@@ -238,8 +234,8 @@ fn a_bad_request_for_partitions_adds_none() {
         (create_partitions(&name, i32::MAX), POLICY_VIOLATION),
         (create_partitions(&unique("topic"), 3), UNKNOWN_TOPIC_OR_PARTITION),
         (assigning(3, &[]), INVALID_REPLICA_ASSIGNMENT),
-        (assigning(4, &[node]), INVALID_REPLICA_ASSIGNMENT),
-        (assigning(3, &[BrokerId(99)]), INVALID_REPLICA_ASSIGNMENT),
+        (assigning(4, &[&replicas]), INVALID_REPLICA_ASSIGNMENT),
+        (assigning(3, &[&with_a_stranger]), INVALID_REPLICA_ASSIGNMENT),
         (twice, INVALID_REQUEST),
     ] {
         assert_eq!(only(client.ask(&request).results).error_code, error, "{request:?}");

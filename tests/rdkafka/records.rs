@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kohort_tests::records::{Batch, Codec, now_ms};
 use kohort_tests::requests::{Topic, batches, fetch};
-use kohort_tests::{PATIENCE, eventually, unique};
+use kohort_tests::{PATIENCE, eventually, routes, unique};
 use rdkafka::consumer::Consumer;
 use rdkafka::message::{Header, Headers, OwnedHeaders};
 use rdkafka::producer::FutureRecord;
@@ -15,7 +15,8 @@ use crate::fixture::{Fixture, await_records, expect_records, partitions, records
 
 /// Partition 0 as the broker serves it. librdkafka drops a feature in silence if it doubts the broker's versions.
 async fn stored_batches(kafka: &Fixture, topic: &str) -> Vec<Batch> {
-    let reply = kafka.broker.connect().await.call(12, &fetch(&Topic::named(topic), &[(0, 0)])).await.unwrap();
+    let mut leader = routes::to_leader(kafka.broker.bootstrap(), topic, 0).await;
+    let reply = leader.call(12, &fetch(&Topic::named(topic), &[(0, 0)])).await.unwrap();
     batches(&reply.responses[0].partitions[0])
 }
 

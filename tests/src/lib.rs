@@ -5,6 +5,7 @@ pub mod errors;
 pub mod process;
 pub mod records;
 pub mod requests;
+pub mod routes;
 
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,8 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// The settings that the suites expect.
 pub const BROKER_PROPERTIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/broker.properties");
 
-/// A Kohort of the test's own, or else the broker at `KOHORT_TEST_BOOTSTRAP`, which must have [`BROKER_PROPERTIES`].
+/// A Kohort of the test's own, or else the brokers at `KOHORT_TEST_BOOTSTRAP`, which must have [`BROKER_PROPERTIES`].
+/// The variable names every broker of the cluster, separated by commas.
 pub struct TestBroker {
     bootstrap: String,
     _own: Option<kohort::Broker>,
@@ -41,7 +43,7 @@ impl TestBroker {
     }
 
     pub async fn connect(&self) -> Connection {
-        Connection::open(&self.bootstrap, "test").await.unwrap()
+        routes::to_any(&self.bootstrap).await
     }
 }
 

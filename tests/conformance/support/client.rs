@@ -13,6 +13,7 @@ use super::*;
 
 pub struct Client {
     connection: RefCell<Connection>,
+    address: String,
     runtime: Rc<Runtime>,
     broker: Rc<TestBroker>,
 }
@@ -24,20 +25,31 @@ impl Client {
 
     pub fn of(broker: TestBroker) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        Self::connect(Rc::new(runtime), Rc::new(broker))
+        let address = routes::any_of(broker.bootstrap()).to_owned();
+        Self::connect(address, Rc::new(runtime), Rc::new(broker))
     }
 
     /// Another socket to the same broker.
     pub fn another(&self) -> Self {
-        Self::connect(self.runtime.clone(), self.broker.clone())
+        self.at(&self.address)
     }
 
-    fn connect(runtime: Rc<Runtime>, broker: Rc<TestBroker>) -> Self {
-        Self { connection: RefCell::new(runtime.block_on(broker.connect())), runtime, broker }
+    /// A socket to any node of the same cluster.
+    pub fn at(&self, address: &str) -> Self {
+        Self::connect(address.to_owned(), self.runtime.clone(), self.broker.clone())
     }
 
-    pub fn bootstrap(&self) -> &str {
-        self.broker.bootstrap()
+    fn connect(address: String, runtime: Rc<Runtime>, broker: Rc<TestBroker>) -> Self {
+        Self { connection: RefCell::new(runtime.block_on(routes::to_any(&address))), address, runtime, broker }
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// The address of every broker, sorted.
+    pub fn bootstrap(&self) -> Vec<String> {
+        sorted(self.broker.bootstrap().split(',').map(|address| address.trim().to_owned()))
     }
 
     /// Calls at the newest version.

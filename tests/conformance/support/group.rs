@@ -22,9 +22,10 @@ pub struct Group {
 }
 
 impl Client {
-    /// An unused group id whose coordinator is ready.
+    /// An unused group id whose coordinator is this client's broker, and is ready.
     pub fn group(&self) -> Group {
-        self.group_named(unique("group"))
+        let (node, mut ids) = (self.node_id(), std::iter::repeat_with(|| unique("group")).take(1000));
+        self.group_named(ids.find(|id| self.coordinator(id) == node).expect("the broker coordinates no group"))
     }
 
     /// A group that holds an offset. The expiry sweep takes any other the moment that it has no members.
@@ -34,10 +35,25 @@ impl Client {
         group
     }
 
+    /// The group's client talks to its coordinator, whichever broker that is.
     pub fn group_named(&self, id: String) -> Group {
-        until(NONE, || only(self.ask(&find_coordinators(&[&id])).coordinators).error_code);
-        until(NONE, || only(self.ask(&offset_fetch_all(&id)).groups).error_code);
-        Group { client: self.another(), id }
+        let node = self.coordinator(&id);
+        let client = if node == self.node_id() { self.another() } else { self.on(node) };
+        if client.address() != self.address() {
+            client.catch_up();
+        }
+        until(NONE, || only(client.ask(&offset_fetch_all(&id)).groups).error_code);
+        Group { client, id }
+    }
+
+    pub fn coordinator(&self, group: &str) -> BrokerId {
+        let mut node = BrokerId(-1);
+        until(NONE, || {
+            let found = only(self.ask(&find_coordinators(&[group])).coordinators);
+            node = found.node_id;
+            found.error_code
+        });
+        node
     }
 
     /// Commits to one partition at the newest version, and returns its error.

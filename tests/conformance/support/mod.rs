@@ -1,5 +1,6 @@
 //! The words that the tests are written in. Each test file imports all of them.
 
+mod brokers;
 mod classic;
 mod client;
 mod configs;
@@ -11,6 +12,7 @@ mod topics;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
+pub use brokers::*;
 pub use bytes::Bytes;
 pub use classic::*;
 pub use client::*;
@@ -23,7 +25,7 @@ use kohort_tests::PATIENCE;
 pub use kohort_tests::errors::*;
 pub use kohort_tests::records::*;
 pub use kohort_tests::requests::*;
-pub use kohort_tests::unique;
+pub use kohort_tests::{routes, unique};
 pub use log::*;
 pub use offsets_topic::*;
 pub use uuid::Uuid;

@@ -1,4 +1,4 @@
-//! Topics that are ready for use when the call returns.
+//! Topics that are ready for use when the call returns, with every partition led by the client's broker.
 
 use metadata_response::MetadataResponseTopic;
 
@@ -14,7 +14,11 @@ impl Client {
     }
 
     pub fn create(&self, name: &str, partitions: i32, configs: &[(&str, &str)]) -> Topic {
-        let created = only(self.ask(&create_topics([new_topic(name, partitions, configs)])).topics);
+        let (mut topic, replicas) = (new_topic(name, partitions, configs), self.replicas());
+        if replicas.len() > 1 {
+            topic = assign(topic, &(0..partitions).map(|index| (index, &replicas[..])).collect::<Vec<_>>());
+        }
+        let created = only(self.ask(&create_topics([topic])).topics);
         assert_eq!(created.error_code, NONE, "{created:?}");
         let topic = Topic { name: name.to_owned(), id: created.topic_id };
         self.await_partitions(&topic, partitions);
@@ -22,7 +26,9 @@ impl Client {
     }
 
     pub fn grow(&self, topic: &Topic, partitions: i32) {
-        assert_eq!(only(self.ask(&create_partitions(&topic.name, partitions)).results).error_code, NONE);
+        let (added, replicas) = (partitions as usize - self.metadata(&topic.name).partitions.len(), self.replicas());
+        let request = create_assigned_partitions(&topic.name, partitions, &vec![&replicas[..]; added]);
+        assert_eq!(only(self.ask(&request).results).error_code, NONE);
         self.await_partitions(topic, partitions);
     }
 
@@ -40,8 +46,16 @@ impl Client {
         self.topic(1);
     }
 
-    pub fn node_id(&self) -> BrokerId {
-        only(self.ask(&metadata(&[])).brokers).node_id
+    /// A new socket to the leader of a partition that the broker placed, once it serves.
+    pub fn on_leader(&self, topic: &Topic, partition: i32) -> Self {
+        let leader = || {
+            let partitions = self.metadata(&topic.name).partitions;
+            partitions.iter().find(|found| found.partition_index == partition).map(|found| found.leader_id)
+        };
+        until(true, || leader().is_some_and(|id| id.0 >= 0));
+        let client = self.on(leader().unwrap());
+        until(NONE, || listed(client.ask(&list_offsets(topic, partition, LATEST))).error_code);
+        client
     }
 
     fn await_partitions(&self, topic: &Topic, count: i32) {

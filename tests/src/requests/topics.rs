@@ -1,9 +1,13 @@
 //! Requests that create, find, grow and delete topics.
 
-use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
-use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use kafka_protocol::messages::create_partitions_request::{CreatePartitionsAssignment, CreatePartitionsTopic};
+use kafka_protocol::messages::create_topics_request::{
+    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
+};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::{CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, MetadataRequest};
+use kafka_protocol::messages::{
+    BrokerId, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, MetadataRequest,
+};
 use kohort_client::text;
 
 use super::TIMEOUT_MS;
@@ -16,6 +20,14 @@ pub fn new_topic(name: &str, partitions: i32, configs: &[(&str, &str)]) -> Creat
         .with_num_partitions(partitions)
         .with_replication_factor(-1)
         .with_configs(configs.iter().map(config).collect())
+}
+
+/// `topic` with the partitions and replicas given, in place of its counts.
+pub fn assign(topic: CreatableTopic, replicas: &[(i32, &[BrokerId])]) -> CreatableTopic {
+    let assignment = |&(index, nodes): &(i32, &[BrokerId])| {
+        CreatableReplicaAssignment::default().with_partition_index(index).with_broker_ids(nodes.to_vec())
+    };
+    topic.with_num_partitions(-1).with_assignments(replicas.iter().map(assignment).collect())
 }
 
 pub fn create_topics(topics: impl IntoIterator<Item = CreatableTopic>) -> CreateTopicsRequest {
@@ -32,6 +44,14 @@ pub fn delete_topics(names: &[&str]) -> DeleteTopicsRequest {
 pub fn create_partitions(name: &str, count: i32) -> CreatePartitionsRequest {
     let topic = CreatePartitionsTopic::default().with_name(text(name)).with_count(count).with_assignments(None);
     CreatePartitionsRequest::default().with_topics(vec![topic]).with_timeout_ms(TIMEOUT_MS)
+}
+
+/// Gives the replicas of each new partition.
+pub fn create_assigned_partitions(name: &str, count: i32, replicas: &[&[BrokerId]]) -> CreatePartitionsRequest {
+    let assignment = |nodes: &&[BrokerId]| CreatePartitionsAssignment::default().with_broker_ids(nodes.to_vec());
+    let mut request = create_partitions(name, count);
+    request.topics[0].assignments = Some(replicas.iter().map(assignment).collect());
+    request
 }
 
 /// Creates no topic, so it serves from v4.
