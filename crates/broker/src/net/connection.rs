@@ -98,7 +98,7 @@ impl Connection<'_> {
         let mut was_active = false;
         loop {
             let mut progressed = self.hangup.is_none() && self.inbox.poll_fill(context, &mut self.stream).is_ready();
-            self.client.has_next.store(!matches!(self.inbox.peek(), Ok(None)), Relaxed);
+            self.note_next();
             progressed |= self.collect_replies(context);
             while self.start_request(context) {
                 progressed = true;
@@ -119,6 +119,10 @@ impl Connection<'_> {
             self.last_active = Instant::now();
         }
         if self.is_over() || self.is_idle(context) { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    fn note_next(&mut self) {
+        self.client.has_next.store(!matches!(self.inbox.peek(), Ok(None)), Relaxed);
     }
 
     /// Moves the replies that are next in order to the outbox.
@@ -162,6 +166,7 @@ impl Connection<'_> {
             }
         };
         let (frame, memory) = self.inbox.take();
+        self.note_next();
         let bytes = frame.len();
         self.client.has_proposed.store(false, Relaxed);
         // The first poll is the one that proposes, so it cannot wait for its turn.
