@@ -24,8 +24,8 @@ pub struct Config {
     pub offsets_retention_ms: i64,
     /// `offsets.retention.check.interval.ms`
     pub offsets_retention_check_interval_ms: u64,
-    /// How long a dynamic member outlives its connection, unless it is heard on another. `None`: as on Kafka, for
-    /// the rest of its session.
+    /// How long a dynamic member outlives its connection, unless it is heard on another. Its next heartbeat must also
+    /// be late by half of this. `None`: as on Kafka, it stays for the rest of its session.
     pub disconnect_grace_ms: Option<u64>,
     pub consumer: ConsumerConfig,
     pub limits: Limits,

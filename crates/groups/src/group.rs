@@ -17,7 +17,7 @@ pub(crate) struct Group<W> {
     pub alarm_ms: u64,
     /// Made for the request at hand, which may yet be refused.
     pub on_trial: bool,
-    /// Closed connections, each with the time at which members last heard on it are evicted.
+    /// Closed connections, each with the time at which members last heard on it are cut off.
     pub closed: Vec<(u64, u64)>,
 }
 
@@ -59,10 +59,20 @@ impl<'a> Claim<'a> {
 pub(crate) struct Closed(HashSet<u64>);
 
 impl Closed {
-    /// A static member is meant to outlive its process, so it stays.
-    pub fn evicts(&self, member: &Identity, connection: u64) -> bool {
-        member.instance_id.is_none() && self.0.contains(&connection)
+    /// A static member is meant to outlive its process, so it is left alone.
+    pub fn cut_off(&self, member: &Identity, connection: &mut u64) {
+        if member.instance_id.is_none() && self.0.contains(connection) {
+            *connection = CUT_OFF;
+        }
     }
+}
+
+/// Stands for a member's connection once that has closed and its grace has run out.
+pub(crate) const CUT_OFF: u64 = u64::MAX;
+
+/// A live client has no reason to connect again before its next heartbeat, so it must have missed that too.
+pub(crate) fn is_gone<W>(turn: &mut Turn<W>, connection: u64, expected_ms: u64) -> bool {
+    connection == CUT_OFF && turn.is_due(expected_ms + turn.config.disconnect_grace_ms.unwrap_or(0) / 2)
 }
 
 /// The topics that a group's members read.

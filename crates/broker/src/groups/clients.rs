@@ -12,7 +12,9 @@ const MAX_GROUPS: usize = 1_000;
 /// Holding a reply hurts some clients, so it is done only for those that are known to gain: the Java client, and
 /// librdkafka under its own name or a wrapper's.
 fn tolerates_holds(software: &str) -> bool {
-    software == "apache-kafka-java" || software.contains("rdkafka") || software.starts_with("confluent-kafka-")
+    ["apache-kafka-java", "karafka"].contains(&software)
+        || software.contains("rdkafka")
+        || software.starts_with("confluent-kafka-")
 }
 
 impl Coordinators {

@@ -1,41 +1,33 @@
 //! Heartbeats, and telling members of a rebalance at once.
 //!
 //! A member hears of a rebalance only in a reply. So a reply that has no news is held back, for clients that tolerate
-//! it: a Heartbeat until the next one is nearly due, and a SyncGroup when a cooperative second round is certain.
+//! it: a Heartbeat until the next one is nearly due, and a JoinGroup or SyncGroup when a cooperative second round is
+//! certain.
 
 use foldhash::HashSet;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 
-use super::{ClassicGroup, Phase, embedded};
+use super::habits::Habits;
+use super::{ClassicGroup, Member, Phase, embedded};
 use crate::group::Claim;
 use crate::refusals::code;
 use crate::turn::Turn;
 use crate::{Answer, Caller};
 
-/// The pace taken for a member until it shows its own: the clients' default.
-const DEFAULT_PACE_MS: u64 = 3_000;
-/// Keeps a hold well inside the clients' request timeouts, which the broker is not told.
-const MAX_HOLD_MS: u64 = 5_000;
-/// A shorter hold would not be worth its timer.
-const MIN_HOLD_MS: u64 = 20;
-/// How long a SyncGroup waits for the second round.
+/// How long a JoinGroup waits for the leader's assignment, and either it or a SyncGroup for the second round.
 const SECOND_ROUND_WAIT_MS: i32 = 1_000;
 
 pub(super) fn heartbeat_response(outcome: Result<(), ResponseError>) -> HeartbeatResponse {
     HeartbeatResponse::default().with_error_code(code(outcome))
 }
 
-/// One member's held heartbeat, and what is known of its habits.
+/// One member's held heartbeat, and what decides whether its replies are held.
 pub(super) struct Holds<W> {
     /// With the time at which it is answered, news or not.
     held: Option<(W, u64)>,
-    /// When it was last heard, and whether that was a heartbeat rather than a join.
-    last: Option<(u64, bool)>,
-    pace_ms: u64,
-    /// It once went to another connection in the middle of a hold, so its request timeout may be shorter than one.
-    gave_up: bool,
-    /// As of its last SyncGroup.
+    pub habits: Habits,
+    /// As of its last JoinGroup or SyncGroup.
     pub tolerated: bool,
     /// This generation's assignment takes partitions from it, so it will join again by itself.
     pub revokes: bool,
@@ -43,7 +35,7 @@ pub(super) struct Holds<W> {
 
 impl<W> Default for Holds<W> {
     fn default() -> Self {
-        Self { held: None, last: None, pace_ms: DEFAULT_PACE_MS, gave_up: false, tolerated: false, revokes: false }
+        Self { held: None, habits: Habits::default(), tolerated: false, revokes: false }
     }
 }
 
@@ -55,22 +47,8 @@ impl<W> Holds<W> {
     }
 
     pub fn new_generation(&mut self, turn: &Turn<W>) {
-        self.last = Some((turn.now.monotonic_ms, false));
+        self.habits.joined(turn.now.monotonic_ms);
         self.revokes = false;
-    }
-
-    /// Learns from a heartbeat's arrival, and returns for how long it may be held.
-    fn observe(&mut self, now_ms: u64, session_ms: u64) -> u64 {
-        // After a load, nothing says how much of its session the client thinks it has left.
-        let Some((last_ms, was_heartbeat)) = self.last.replace((now_ms, true)) else { return 0 };
-        let gap_ms = now_ms - last_ms;
-        if was_heartbeat {
-            self.pace_ms = gap_ms;
-        }
-        // The broker counts the session from this arrival. The client counts it from the last reply, which was at
-        // most `gap_ms` ago. A hold takes only a part of what either has left.
-        let safe_ms = (session_ms / 3).min(session_ms.saturating_sub(gap_ms) / 2);
-        (self.pace_ms - self.pace_ms / 64).min(safe_ms).min(MAX_HOLD_MS)
     }
 }
 
@@ -86,48 +64,82 @@ impl<W> ClassicGroup<W> {
         let index =
             self.current_member(&Claim::new(&request.member_id, &request.group_instance_id, request.generation_id))?;
         let member = &mut self.members[index];
-        member.holds.gave_up |= member.holds.held.is_some() && member.connection != caller.connection;
         member.holds.release(turn, Ok(()));
         member.heard(turn, caller);
-        let hold_ms = member.holds.observe(turn.now.monotonic_ms, member.timeouts.session_ms.max(0) as u64);
+        let session_ms = member.timeouts.session_ms.max(0) as u64;
+        let hold_ms = member.holds.habits.heartbeat(turn.now.monotonic_ms, caller.connection, session_ms);
         if self.phase == Phase::Joining {
             return Err(ResponseError::RebalanceInProgress);
         }
-        if self.phase == Phase::Stable && caller.tolerates_holds && !member.holds.gave_up && hold_ms >= MIN_HOLD_MS {
-            member.holds.held = waiter.take().map(|waiter| (waiter, turn.deadline(hold_ms as i32)));
+        if let Some(hold_ms) = hold_ms.filter(|_| self.phase == Phase::Stable && caller.tolerates_holds)
+            && let Some(waiter) = waiter.take()
+        {
+            member.holds.held = Some((waiter, turn.deadline(hold_ms as i32)));
+            member.holds.habits.held_on(caller.connection);
         }
         Ok(())
     }
 
     pub fn end_hold(&mut self, turn: &mut Turn<W>, member_id: &str) {
         if let Some(index) = self.members.get_index_of(member_id.as_bytes()).filter(|_| self.phase == Phase::Stable) {
+            self.members[index].holds.habits.sent_during_hold();
             self.members[index].holds.release(turn, Ok(()));
             self.answer_sync(turn, index);
         }
     }
 
     pub(super) fn end_due_holds(&mut self, turn: &mut Turn<W>) {
-        let syncs_due = self.phase == Phase::Stable && turn.is_due(self.second_round_ms);
+        let wait_is_over = self.phase != Phase::Joining && turn.is_due(self.second_round_ms);
         for index in 0..self.members.len() {
             let holds = &mut self.members[index].holds;
             if holds.held.as_ref().is_some_and(|(_, until_ms)| turn.is_due(*until_ms)) {
+                holds.habits.hold_ran_out(turn.now.monotonic_ms);
                 holds.release(turn, Ok(()));
             }
-            if syncs_due {
+            if wait_is_over {
+                self.answer_join(turn, index);
+            }
+            if wait_is_over && self.phase == Phase::Stable {
                 self.answer_sync(turn, index);
             }
         }
     }
 
+    /// Answers the joins of a new generation, except those of newcomers to a cooperative group. They get nothing from
+    /// a first round, and a join that still waits counts for the second. Made to join again, librdkafka would first
+    /// pause for a second or two.
+    pub(super) fn answer_or_hold_joins(&mut self, turn: &mut Turn<W>) {
+        let owns = |member: &Member<W>| {
+            let subscription = embedded::subscription(member.protocols.metadata(self.protocol.as_deref()));
+            subscription.is_some_and(|subscription| embedded::each(&subscription.owned).next().is_some())
+        };
+        let may_hold = self.has_consumers() && self.members.values().any(|member| member.holds.tolerated);
+        let owners: Vec<_> = self.members.values().filter(|_| may_hold).map(owns).collect();
+        let is_cooperative = owners.contains(&true);
+        self.second_round_ms = 0;
+        if is_cooperative {
+            self.await_second_round(turn);
+        }
+        for index in 0..self.members.len() {
+            let is_newcomer = is_cooperative && owners.get(index) == Some(&false) && !self.is_leader(index);
+            if !(is_newcomer && self.members[index].holds.tolerated) {
+                self.answer_join(turn, index);
+            }
+        }
+    }
+
+    fn await_second_round(&mut self, turn: &mut Turn<W>) {
+        let timeouts = self.members.values().map(|member| member.timeouts);
+        let shortest_ms = timeouts.map(|timeouts| timeouts.session_ms.min(timeouts.rebalance_ms)).min();
+        self.second_round_ms = turn.deadline(SECOND_ROUND_WAIT_MS.min(shortest_ms.unwrap_or(0) / 3));
+    }
+
     /// A cooperative leader moves a partition in two rounds: in the first, its owner loses it and nobody gets it.
     pub(super) fn foresee_second_round(&mut self, turn: &mut Turn<W>) {
         self.second_round_ms = 0;
-
         let revokers = self.revokers().unwrap_or_default();
         if !revokers.is_empty() {
-            let shortest_ms =
-                self.members.values().map(|member| member.timeouts.session_ms.min(member.timeouts.rebalance_ms)).min();
-            self.second_round_ms = turn.deadline(SECOND_ROUND_WAIT_MS.min(shortest_ms.unwrap_or(0) / 3));
+            self.await_second_round(turn);
         }
         revokers.into_iter().for_each(|index| self.members[index].holds.revokes = true);
     }
@@ -151,9 +163,9 @@ impl<W> ClassicGroup<W> {
         Some((0..subscriptions.len()).filter(revokes).collect())
     }
 
-    /// Whether the member's SyncGroup waits for the second round. Answered now, the member would hear of that round
+    /// Whether the member's JoinGroup or SyncGroup waits for the second round. Answered now, the member would hear of that round
     /// only at its next heartbeat.
-    pub(super) fn holds_sync(&self, turn: &mut Turn<W>, index: usize) -> bool {
+    pub(super) fn awaits_second_round(&self, turn: &mut Turn<W>, index: usize) -> bool {
         let holds = &self.members[index].holds;
         self.phase == Phase::Stable && holds.tolerated && !holds.revokes && !turn.is_due(self.second_round_ms)
     }

@@ -33,6 +33,7 @@ impl<W> ClassicGroup<W> {
                 let member = &mut self.members[index];
                 member.join = Some((waiter, caller.version));
                 member.connection = caller.connection;
+                member.holds.tolerated = caller.tolerates_holds;
                 self.joined += 1;
                 let member = (self.phase != Phase::Joining).then(|| member.identity.clone());
                 self.rebalance(turn, Trigger { cause, member, reason: request.reason.as_deref() });
@@ -76,6 +77,8 @@ impl<W> ClassicGroup<W> {
             member_id
         } else {
             let index = identify(&self.members, &self.instances, &request.member_id, instance_id)?;
+            // A join that it gave up on must not stand for it in the next round.
+            self.joined -= usize::from(self.members[index].fail_join(turn, ResponseError::RebalanceInProgress));
             return Ok(self.rejoin(index, caller, timeouts, protocols));
         };
         if is_new && instance_id.is_none() && caller.version >= 4 {

@@ -5,7 +5,7 @@ use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::protocol::StrBytes;
 
 use super::{ClassicGroup, Member, Phase, identify};
-use crate::group::Closed;
+use crate::group::{Closed, is_gone};
 use crate::turn::{NEVER, Trigger, Turn};
 use crate::{Cause, EventKind, Map};
 
@@ -43,8 +43,9 @@ impl<W> ClassicGroup<W> {
         if syncs_overdue {
             self.deadline_ms = NEVER;
         }
+        self.members.values_mut().for_each(|member| closed.cut_off(&member.identity, &mut member.connection));
         let first = self.evict_where(turn, |turn, member| {
-            if closed.evicts(&member.identity, member.connection) {
+            if is_gone(turn, member.connection, member.expected_ms()) {
                 Some(Cause::ConnectionClosed)
             } else if member.join.is_none() && member.sync.is_none() && turn.is_due(member.session_deadline_ms) {
                 Some(Cause::SessionTimeout)

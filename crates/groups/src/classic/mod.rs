@@ -1,6 +1,7 @@
 //! Classic groups: JoinGroup, SyncGroup, Heartbeat and LeaveGroup, with assignments made by a leader among the members.
 
 pub(crate) mod embedded;
+mod habits;
 mod holds;
 mod join;
 mod leave;
@@ -96,7 +97,7 @@ pub(crate) struct Member<W> {
     sync: Option<W>,
     owes_sync: bool,
     session_deadline_ms: u64,
-    /// Where it was last heard.
+    /// Where it was last heard, or [`CUT_OFF`](crate::group::CUT_OFF).
     connection: u64,
     holds: Holds<W>,
 }
@@ -137,6 +138,13 @@ impl<W> Member<W> {
     fn heard(&mut self, turn: &mut Turn<W>, caller: &Caller) {
         self.connection = caller.connection;
         self.renew_session(turn);
+    }
+
+    /// When its next heartbeat should have come. Clients advise an interval of at most a third of the session.
+    fn expected_ms(&self) -> u64 {
+        let session_ms = self.timeouts.session_ms.max(0) as u64;
+        let heard_ms = if self.session_deadline_ms == NEVER { 0 } else { self.session_deadline_ms - session_ms };
+        heard_ms + self.holds.habits.longest_gap_ms().unwrap_or(session_ms / 3)
     }
 }
 
@@ -219,6 +227,7 @@ impl<W> ClassicGroup<W> {
             return Err(ResponseError::RebalanceInProgress);
         }
         self.members[index].heard(turn, caller);
+        self.members[index].holds.habits.committed(turn.now.monotonic_ms);
         Ok(())
     }
 

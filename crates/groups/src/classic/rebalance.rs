@@ -78,7 +78,6 @@ impl<W> ClassicGroup<W> {
         }
         self.generation += 1;
         self.protocol = self.elect_protocol();
-        self.joined = 0;
         if self.members.is_empty() {
             self.enter(turn, Phase::Empty);
             self.deadline_ms = NEVER;
@@ -90,14 +89,19 @@ impl<W> ClassicGroup<W> {
         if self.unrecorded_instance && self.recorded {
             self.record(turn);
         }
-        for index in 0..self.members.len() {
-            let member = &mut self.members[index];
+        for member in self.members.values_mut() {
             member.owes_sync = true;
             member.renew_session(turn);
             member.holds.new_generation(turn);
-            if let Some((waiter, _)) = member.join.take() {
-                turn.release(waiter, Answer::Join(self.join_response(index)));
-            }
+        }
+        self.answer_or_hold_joins(turn);
+    }
+
+    pub(super) fn answer_join(&mut self, turn: &mut Turn<W>, index: usize) {
+        if let Some((waiter, _)) = self.members[index].join.take() {
+            self.joined -= 1;
+            self.members[index].renew_session(turn);
+            turn.release(waiter, Answer::Join(self.join_response(index)));
         }
     }
 

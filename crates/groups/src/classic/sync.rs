@@ -23,7 +23,7 @@ impl<W> ClassicGroup<W> {
         member.connection = caller.connection;
         member.holds.tolerated = caller.tolerates_holds;
         if self.phase != Phase::Syncing {
-            self.answer_or_hold_sync(turn, index);
+            self.answer_or_hold(turn, index);
         } else if self.is_leader(index) {
             self.assign(turn, request);
         }
@@ -59,11 +59,12 @@ impl<W> ClassicGroup<W> {
         self.record(turn);
         turn.note(EventKind::Assigned { generation: self.generation, members: self.members.len() });
         self.foresee_second_round(turn);
-        (0..self.members.len()).for_each(|index| self.answer_or_hold_sync(turn, index));
+        (0..self.members.len()).for_each(|index| self.answer_or_hold(turn, index));
     }
 
-    fn answer_or_hold_sync(&mut self, turn: &mut Turn<W>, index: usize) {
-        if !self.holds_sync(turn, index) {
+    fn answer_or_hold(&mut self, turn: &mut Turn<W>, index: usize) {
+        if !self.awaits_second_round(turn, index) {
+            self.answer_join(turn, index);
             self.answer_sync(turn, index);
         }
     }

@@ -190,6 +190,7 @@ impl ConsumerGroup {
         let member = &mut self.members[index];
         member.connection = caller.connection;
         member.renew_session(turn, session_ms);
+        member.expected_ms = turn.now.monotonic_ms + interval_ms.max(0) as u64;
         if member.progress.stage != Stage::Revoking {
             // It may have had a classic member's deadline until now.
             member.rebalance_deadline_ms = NEVER;

@@ -29,8 +29,7 @@ pub use target::{AssignmentJob, FinishedAssignment};
 use uuid::Uuid;
 
 use crate::classic::{Protocols, Support};
-use crate::group::{Claim, Closed};
-
+use crate::group::{Claim, Closed, is_gone};
 use crate::records::Key;
 use crate::turn::{NEVER, Trigger, Turn};
 use crate::{Caller, Cause, Identity, Map};
@@ -90,8 +89,10 @@ pub(crate) struct Member {
     session_deadline_ms: u64,
     /// When it must have given up its partitions; for a classic member, joined or synced.
     rebalance_deadline_ms: u64,
-    /// Where it was last heard.
+    /// Where it was last heard, or [`CUT_OFF`](crate::group::CUT_OFF).
     connection: u64,
+    /// When its next heartbeat should have come.
+    expected_ms: u64,
 }
 
 /// What a member has said about itself.
@@ -120,13 +121,16 @@ impl Member {
             session_deadline_ms: NEVER,
             rebalance_deadline_ms: NEVER,
             connection: 0,
+            expected_ms: 0,
         }
     }
 
     /// `session_ms` is the group's; a classic member has its own.
     fn renew_session<W>(&mut self, turn: &mut Turn<W>, session_ms: i32) {
         let own_ms = self.profile.classic.as_ref().map(|classic| classic.session_timeout_ms);
-        self.session_deadline_ms = turn.deadline(own_ms.unwrap_or(session_ms));
+        let session_ms = own_ms.unwrap_or(session_ms);
+        self.session_deadline_ms = turn.deadline(session_ms);
+        self.expected_ms = turn.now.monotonic_ms + session_ms.max(0) as u64 / 3;
     }
 
     /// The error for an epoch other than its own.
@@ -182,8 +186,9 @@ impl ConsumerGroup {
     pub fn wake<W>(&mut self, turn: &mut Turn<W>, closed: &Closed) {
         let mut first = None;
         for index in (0..self.members.len()).rev() {
-            let member = &self.members[index];
-            let cause = if closed.evicts(&member.identity, member.connection) {
+            let member = &mut self.members[index];
+            closed.cut_off(&member.identity, &mut member.connection);
+            let cause = if is_gone(turn, member.connection, member.expected_ms) {
                 Cause::ConnectionClosed
             } else if turn.is_due(member.session_deadline_ms) {
                 Cause::SessionTimeout
