@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
 
-use kohort_tests::{PATIENCE, eventually};
+use kohort_tests::{PATIENCE, TestBroker, eventually};
 use kohort_workers::{Client, Commit, Group, Mode, Report, WorkerId};
 use tokio::time::{Instant, timeout_at};
 
-use crate::case::{Case, PARTITIONS, place_of, run_cases};
+use crate::case::{Case, PARTITIONS, all_modes, place_of, run_cases};
 
 const RECORDS_PER_STEP: u64 = 30;
 
@@ -103,7 +103,7 @@ impl Run {
 }
 
 /// A library that quietly fell back to another mode would pass everything else.
-async fn expect_mode(case: &mut Case) {
+async fn expect_mode(case: &Case) {
     let mode = match (case.listing().await.0.as_str(), case.describe_classic().await.protocol_data.as_str()) {
         ("consumer", _) => Mode::Consumer,
         ("classic", "cooperative-sticky") => Mode::Cooperative,
@@ -126,7 +126,7 @@ async fn lifecycle(case: Case) {
     run.join("b").await;
     let values = run.produce().await;
     run.expect_consumed(values).await;
-    expect_mode(&mut run.case).await;
+    expect_mode(&run.case).await;
 
     run.leave("a").await;
     run.await_balance().await;
@@ -147,7 +147,7 @@ macro_rules! clients {
         #[test]
         #[ignore = "run by tests/clients/run"]
         fn $test() {
-            run_cases(&[Client::$client], &[Commit::Auto, Commit::Each], lifecycle);
+            run_cases(&TestBroker::start(), &all_modes(&[Client::$client]), &[Commit::Auto, Commit::Each], lifecycle);
         }
     )*};
 }

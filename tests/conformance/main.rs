@@ -19,6 +19,7 @@ mod fetch_sessions;
 mod frames;
 mod group_admin;
 mod group_timeouts;
+mod holds;
 mod idempotence;
 mod leader_epochs;
 mod list_offsets;

@@ -3,8 +3,8 @@
 use kohort_tests::TestBroker;
 use rdkafka::producer::FutureRecord;
 
-use crate::fixture::{Fixture, expect_records, partitions, records};
-use crate::member::{Record, serve_if_child};
+use crate::fixture::{Fixture, await_shares, expect_records, partitions, records};
+use crate::member::{Plan, Record, serve_if_child};
 use crate::server::{RESTARTS, Server};
 use crate::takeover::take_over;
 
@@ -23,12 +23,21 @@ async fn the_others_take_over_from_a_killed_members_commits() {
 }
 
 #[tokio::test]
-async fn a_stable_group_and_a_producer_ride_out_restarts() {
+async fn a_stable_classic_group_and_a_producer_ride_out_restarts() {
+    ride_out_restarts(|plan| plan).await;
+}
+
+#[tokio::test]
+async fn a_stable_kip_848_group_and_a_producer_ride_out_restarts() {
+    ride_out_restarts(|plan| plan.server_side("range")).await;
+}
+
+async fn ride_out_restarts(configure: fn(Plan) -> Plan) {
     let (mut server, kafka) = start();
     let topic = kafka.topic(2).await;
     let (all, share) = (partitions(&topic, 0..2), |index| partitions(&topic, [index]));
-    let [a, b] = ["a", "b"].map(|name| kafka.member(name, &[&topic]).start());
-    kafka.expect_assignments(&[(&a, share(0)), (&b, share(1))]).await;
+    let members = ["a", "b"].map(|name| configure(kafka.member(name, &[&topic])).start());
+    let [a, b] = await_shares(members, [share(0), share(1)]).await;
     let revocations = || [&a, &b].map(|member| member.seen().revoked.len());
     let before = revocations();
 

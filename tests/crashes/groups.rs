@@ -128,3 +128,17 @@ fn sigterm_answers_waiting_requests_and_exits_cleanly() {
     assert_eq!([joiner.joined().error_code, follower.synced().error_code], [NOT_COORDINATOR; 2]);
     assert_eq!(records(&fetched(fetching())), []);
 }
+
+#[test]
+fn sigterm_answers_a_held_heartbeat() {
+    // On a stalled machine the hold may run out first.
+    until(NOT_COORDINATOR, || {
+        let mut server = Server::start(&[]);
+        let group = server.client().group();
+        let [member] = group.stable([group.member().software("librdkafka")]);
+        std::thread::sleep(HEARTBEAT_INTERVAL);
+        let held = start_request(&member.client, 4, &member.heartbeat_request());
+        server.stop();
+        held().error_code
+    });
+}

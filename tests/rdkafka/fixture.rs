@@ -58,6 +58,17 @@ pub async fn expect_records(member: &Member, expected: &[Vec<Record>]) {
     assert_eq!(await_records(member, expected.len()).await, expected);
 }
 
+/// Waits until each of `shares` is all that one member owns, and returns the members in that order. Under KIP-848
+/// member ids are random, and so is who gets which.
+pub async fn await_shares<const N: usize>(mut members: [Member; N], shares: [BTreeSet<Partition>; N]) -> [Member; N] {
+    await_eq("the shares", shares.clone(), async || {
+        members.sort_by_cached_key(|member| shares.iter().position(|share| *share == member.seen().owned));
+        members.each_ref().map(|member| member.seen().owned)
+    })
+    .await;
+    members
+}
+
 pub struct Fixture {
     pub group: String,
     pub admin: AdminClient<DefaultClientContext>,

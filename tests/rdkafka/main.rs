@@ -2,8 +2,10 @@
 
 mod admin;
 mod assignors;
+mod consumer_protocol;
 mod failover;
 mod fixture;
+mod holds;
 mod member;
 mod records;
 mod static_members;

@@ -86,6 +86,12 @@ impl Plan {
         self
     }
 
+    /// The member speaks KIP-848, and asks for this assignor of the broker's.
+    pub fn server_side(mut self, assignor: &str) -> Self {
+        self.settings.remove("heartbeat.interval.ms");
+        self.set("group.protocol", "consumer").set("group.remote.assignor", assignor)
+    }
+
     /// The member goes on reading past `offset`, but commits no further.
     pub fn commit_up_to(self, offset: i64) -> Self {
         Self { commit_limit: offset, ..self }

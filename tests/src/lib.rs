@@ -29,7 +29,13 @@ impl TestBroker {
         if let Ok(bootstrap) = std::env::var("KOHORT_TEST_BOOTSTRAP") {
             return Self::at(&bootstrap);
         }
-        let broker = kohort::Broker::builder().file(BROKER_PROPERTIES).start().unwrap();
+        Self::with(&[])
+    }
+
+    /// Always a Kohort of the test's own, with these settings over [`BROKER_PROPERTIES`].
+    pub fn with(settings: &[(&str, &str)]) -> Self {
+        let builder = kohort::Broker::builder().file(BROKER_PROPERTIES);
+        let broker = settings.iter().fold(builder, |builder, (key, value)| builder.set(*key, value)).start().unwrap();
         Self { bootstrap: broker.bootstrap_servers().to_owned(), _own: Some(broker) }
     }
 

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout};
 use tokio::sync::mpsc;
 
-use crate::{Event, Options, Report};
+use crate::{Event, Mode, Options, Report};
 
 /// Past this many unread events, workers block on their output.
 const MAX_UNREAD_EVENTS: usize = 1 << 20;
@@ -40,6 +40,11 @@ impl Group {
     pub fn new(options: Options) -> Self {
         let (sender, outputs) = mpsc::channel(MAX_UNREAD_EVENTS);
         Self { options, workers: HashMap::new(), workers_started: 0, members: BTreeMap::new(), sender, outputs }
+    }
+
+    /// Sets the mode of the workers that start from now on.
+    pub fn switch_to(&mut self, mode: Mode) {
+        self.options.mode = mode;
     }
 
     /// Starts a process with no members yet, and waits until it takes commands.

@@ -1,7 +1,6 @@
 //! Which library a worker runs, and how.
 
 use std::path::Path;
-use std::time::Duration;
 
 use tokio::process::Command;
 
@@ -65,9 +64,8 @@ pub struct Options {
     pub bootstrap: String,
     pub group: String,
     pub topic: String,
-    /// `None` keeps the library's default. Under [`Mode::Consumer`] the broker sets both timers.
-    pub session_timeout: Option<Duration>,
-    pub heartbeat_interval: Option<Duration>,
+    /// Settings in place of the library's defaults. Under [`Mode::Consumer`] the broker sets session and interval.
+    pub timers_ms: Vec<(&'static str, u32)>,
 }
 
 impl Options {
@@ -76,8 +74,7 @@ impl Options {
         let mut command = Command::new(launchers.join(self.client.name));
         command.args([&self.bootstrap, &self.group, &self.topic]);
         command.args([format!("{:?}", self.mode), format!("{:?}", self.commit)].map(|word| word.to_lowercase()));
-        let timers = [("session.timeout.ms", self.session_timeout), ("heartbeat.interval.ms", self.heartbeat_interval)];
-        command.args(timers.iter().filter_map(|(key, timer)| Some(format!("{key}={}", timer.as_ref()?.as_millis()))));
+        command.args(self.timers_ms.iter().map(|(key, ms)| format!("{key}={ms}")));
         command
     }
 }

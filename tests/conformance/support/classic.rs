@@ -197,13 +197,23 @@ impl Member {
         self.client.receive::<SyncGroupRequest>()
     }
 
-    pub fn heartbeat_at(&self, version: i16) -> i16 {
-        let request = HeartbeatRequest::default()
+    /// Names its software, as a client does when it connects.
+    pub fn software(self, name: &str) -> Self {
+        let request = ApiVersionsRequest::default().with_client_software_name(text(name));
+        assert_eq!(self.client.call(3, &request.with_client_software_version(text("1.0"))).error_code, NONE);
+        self
+    }
+
+    pub fn heartbeat_request(&self) -> HeartbeatRequest {
+        HeartbeatRequest::default()
             .with_group_id(self.request.group_id.clone())
             .with_generation_id(self.generation)
             .with_member_id(text(self.id()))
-            .with_group_instance_id(self.request.group_instance_id.clone());
-        self.client.call(version, &request).error_code
+            .with_group_instance_id(self.request.group_instance_id.clone())
+    }
+
+    pub fn heartbeat_at(&self, version: i16) -> i16 {
+        self.client.call(version, &self.heartbeat_request()).error_code
     }
 
     pub fn heartbeat(&self) -> i16 {

@@ -34,6 +34,8 @@ pub use uuid::Uuid;
 pub const LONG_MS: i32 = 300_000;
 /// A timeout that a test waits out, yet that a few requests on a loaded machine fit in.
 pub const SHORT_MS: i32 = 2_000;
+/// A pause after which Kohort holds a heartbeat. It holds none for longer than the pause before it.
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
 pub const HOUR_MS: i64 = 3_600_000;
 
 /// Every version of `R` that Kafka 4.4 serves.

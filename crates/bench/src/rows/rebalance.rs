@@ -22,8 +22,6 @@ use crate::wire::{self, PATIENCE, topics};
 const PARTITIONS: i32 = 12;
 const MEMBERS: usize = 3;
 const RECORD_INTERVAL: Duration = Duration::from_millis(10);
-/// Lets a group finish syncing before the next change.
-const LEAST_PAUSE: Duration = Duration::from_millis(500);
 /// Kafka tuned for quick rebalances, at the price of fifty times the heartbeats from every group.
 const QUICK_KAFKA: [(&str, &str); 3] = [
     ("group.consumer.heartbeat.interval.ms", "100"),
@@ -46,6 +44,9 @@ pub struct Choices {
     /// Each round is one join and one leave
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
     rounds: u32,
+    /// The least time between changes. The default lets each member send its first heartbeat
+    #[arg(long, default_value_t = 3500, value_parser = clap::value_parser!(u64).range(200..=10_000))]
+    rest_ms: u64,
     /// How many groups to run at once
     #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     side_by_side: u32,
@@ -104,9 +105,13 @@ impl Case {
         Target::TimesKafka(if self.traffic == Traffic::Idle { idle } else { busy })
     }
 
-    /// Whole heartbeat intervals of Kafka's, and at least one automatic commit.
+    /// Whole heartbeat intervals of Kafka's. A classic member's heartbeats and commits repeat their pattern in 15 s.
     fn pause_range(self) -> Duration {
-        Duration::from_secs(if self.mode == Mode::Consumer { 5 } else { 6 })
+        Duration::from_secs(match (self.mode, self.traffic) {
+            (Mode::Consumer, _) => 5,
+            (_, Traffic::Idle) => 6,
+            (_, Traffic::Busy) => 15,
+        })
     }
 }
 
@@ -145,7 +150,7 @@ async fn measure(bench: &mut Bench<'_>, cases: &[Case], settings: &[(&str, &str)
             .await?;
         let runs = trials.iter_mut().zip(0..).map(async |(trial, seed)| {
             let connection = bench.connect().await?;
-            trial.run(connection, choices.rounds, seed).await.with_context(|| trial.case.title())
+            trial.run(connection, choices, seed).await.with_context(|| trial.case.title())
         });
         load::all(runs).await?;
         for Trial { case, group, topic, joins_ms, leaves_ms, .. } in trials {
@@ -180,12 +185,12 @@ impl Trial {
         let mut group = Group::new(Options {
             client: case.client,
             mode: case.mode,
-            commit: Commit::Auto,
+            // Java's automatic commits go on with no records.
+            commit: if case.traffic == Traffic::Idle { Commit::Each } else { Commit::Auto },
             bootstrap: bench.address().to_owned(),
             group: wire::unique_name(),
             topic: topic.clone(),
-            session_timeout: None,
-            heartbeat_interval: None,
+            timers_ms: Vec::new(),
         });
         let (worker, now) = (group.start_worker().await?, Instant::now());
         let mut trial = Self {
@@ -206,11 +211,11 @@ impl Trial {
         Ok(trial)
     }
 
-    async fn run(&mut self, connection: Connection, rounds: u32, seed: u64) -> Result<()> {
+    async fn run(&mut self, connection: Connection, choices: &Choices, seed: u64) -> Result<()> {
         let (topic, produced, producing) =
             (self.topic.clone(), Cell::new(0), Cell::new(self.case.traffic == Traffic::Busy));
         let changes = async {
-            self.make_changes(rounds, seed).await?;
+            self.make_changes(choices.rounds, Duration::from_millis(choices.rest_ms), seed).await?;
             producing.set(false);
             Ok(())
         };
@@ -218,11 +223,11 @@ impl Trial {
         self.watch_until("every record is delivered", |trial| trial.delivered.len() as u64 == produced.get()).await
     }
 
-    async fn make_changes(&mut self, rounds: u32, seed: u64) -> Result<()> {
+    async fn make_changes(&mut self, rounds: u32, rest: Duration, seed: u64) -> Result<()> {
         // Every broker meets the same moments, and they cover the range evenly, so that few rounds give a steady mean.
         let (mut rng, range) = (fastrand::Rng::with_seed(seed), self.case.pause_range());
         let mut pauses = || {
-            let pause = |round| LEAST_PAUSE + range.mul_f64((f64::from(round) + rng.f64()) / f64::from(rounds));
+            let pause = |round| rest + range.mul_f64((f64::from(round) + rng.f64()) / f64::from(rounds));
             let mut pauses: Vec<_> = (0..rounds).map(pause).collect();
             rng.shuffle(&mut pauses);
             pauses
