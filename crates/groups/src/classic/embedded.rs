@@ -17,13 +17,14 @@ pub(crate) type Partitions<'a> = Vec<(&'a str, Vec<i32>)>;
 pub(crate) struct Subscription<'a> {
     /// Sorted and distinct.
     pub topics: Vec<&'a str>,
+    pub user_data: &'a [u8],
     pub owned: Partitions<'a>,
     pub rack_id: Option<&'a str>,
 }
 
 pub(crate) struct Assignment<'a> {
     pub partitions: Partitions<'a>,
-    pub has_user_data: bool,
+    pub user_data: &'a [u8],
 }
 
 fn open(bytes: &[u8]) -> Option<(i16, Reader<'_>)> {
@@ -35,34 +36,33 @@ fn partitions<'a>(reader: &mut Reader<'a>) -> Result<Partitions<'a>, BadRecord> 
     reader.array(|reader| Ok((reader.string()?, reader.array(Reader::i32)?)))
 }
 
-/// Reads the fields of version 0, and returns the topics, sorted.
-fn read_topics<'a>(reader: &mut Reader<'a>) -> Option<Vec<&'a str>> {
+/// Reads the fields of version 0: the topics, sorted, and the user data.
+fn read_topics<'a>(reader: &mut Reader<'a>) -> Option<(Vec<&'a str>, &'a [u8])> {
     let mut topics = reader.array(Reader::string).ok()?;
-    reader.bytes().ok()?;
     topics.sort_unstable();
     topics.dedup();
-    Some(topics)
+    Some((topics, reader.bytes().ok()?))
 }
 
 /// The subscribed topics, sorted. Only the fields of version 0 need be sound.
 pub(crate) fn topics(metadata: &[u8]) -> Option<Vec<&str>> {
-    read_topics(&mut open(metadata)?.1)
+    Some(read_topics(&mut open(metadata)?.1)?.0)
 }
 
 pub(crate) fn subscription(metadata: &[u8]) -> Option<Subscription<'_>> {
     let (version, mut reader) = open(metadata)?;
-    let topics = read_topics(&mut reader)?;
+    let (topics, user_data) = read_topics(&mut reader)?;
     let owned = if version >= 1 { partitions(&mut reader).ok()? } else { Vec::new() };
     let rack_id = if version >= 3 { reader.i32().and_then(|_generation| reader.nullable_string()).ok()? } else { None };
-    Some(Subscription { topics, owned, rack_id })
+    Some(Subscription { topics, user_data, owned, rack_id })
 }
 
 pub(crate) fn assignment(bytes: &[u8]) -> Option<Assignment<'_>> {
     if bytes.is_empty() {
-        return Some(Assignment { partitions: Vec::new(), has_user_data: false });
+        return Some(Assignment { partitions: Vec::new(), user_data: &[] });
     }
     let (_, mut reader) = open(bytes)?;
-    Some(Assignment { partitions: partitions(&mut reader).ok()?, has_user_data: !reader.bytes().ok()?.is_empty() })
+    Some(Assignment { partitions: partitions(&mut reader).ok()?, user_data: reader.bytes().ok()? })
 }
 
 /// An assignment at the version of the member's subscription, as far as that is known here.

@@ -132,7 +132,8 @@ fn convert_members<W>(metadata: &dyn Metadata, group: &ClassicGroup<W>) -> Resul
         let subscription =
             embedded::subscription(member.protocols.metadata(group.protocol.as_deref())).ok_or(UNREADABLE)?;
         let assignment = embedded::assignment(&member.assignment).ok_or(UNREADABLE)?;
-        if assignment.has_user_data {
+        // librdkafka's leader gives each member its own user data back, which tells it nothing.
+        if !assignment.user_data.is_empty() && assignment.user_data != subscription.user_data {
             return Err("its assignor keeps user data, which would be lost");
         }
         assigned.push(resolve(metadata, &assignment.partitions));

@@ -121,6 +121,18 @@ fn some_groups_cannot_be_upgraded() {
 }
 
 #[test]
+fn user_data_that_only_echoes_the_members_own_does_not_stop_an_upgrade() {
+    let (mut rig, user_data) = (Rig::new(), Some(Bytes::from_static(b"state")));
+    let metadata = embed(&subscription(&["a"], &a([])).with_user_data(user_data.clone()));
+    let id = rig.join(3, join("").with_protocols(offer(&["range"], metadata))).member_id;
+    let mut request = sync(&id, 1, &[(&id, a([]))]);
+    request.assignments[0].assignment = embed(&assignment(&a([0])).with_user_data(user_data));
+    rig.sync(request).unwrap();
+    rig.beat(enter("new", &["a"])).unwrap();
+    assert_eq!(rig.describe_consumer().members.len(), 2);
+}
+
+#[test]
 fn with_downgrades_off_classic_members_stay_in_a_consumer_group() {
     let mut rig = Rig::with(|config| config.consumer.migration_policy = MigrationPolicy::Upgrade);
     let old = rig.single();
