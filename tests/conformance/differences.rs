@@ -66,3 +66,17 @@ fn a_few_bytes_that_claim_to_hold_gigabytes_are_refused() {
     let error = client.offer(&client.topic(1), batch).error_code;
     assert!([CORRUPT_MESSAGE, INVALID_RECORD, MESSAGE_TOO_LARGE].contains(&error), "{error}");
 }
+
+/// Kafka compiles it, to a million instructions.
+#[test]
+fn a_huge_regex_is_refused() {
+    let Some(client) = kohort() else { return };
+    assert_eq!(client.group().consumer(&[]).regex("(a{1000}){1000}").join().error_code, INVALID_REGULAR_EXPRESSION);
+}
+
+/// Kafka asks every member for a heartbeat each five seconds.
+#[test]
+fn a_small_consumer_group_heartbeats_often() {
+    let Some(client) = kohort() else { return };
+    assert!((1..5000).contains(&client.group().consumer(&[]).join().heartbeat_interval_ms));
+}

@@ -13,6 +13,7 @@ mod classic_groups;
 mod cluster;
 mod compaction;
 mod configs;
+mod consumer_groups;
 mod differences;
 mod fetch;
 mod fetch_sessions;

@@ -8,10 +8,12 @@ use super::*;
 
 pub const TOPIC: i8 = 2;
 pub const BROKER: i8 = 4;
+pub const GROUP: i8 = 32;
 
 pub const FROM_TOPIC: i8 = 1;
 pub const FROM_FILE: i8 = 4;
 pub const FROM_DEFAULT: i8 = 5;
+pub const FROM_GROUP: i8 = 8;
 
 pub const SET: i8 = 0;
 pub const DELETE: i8 = 1;
