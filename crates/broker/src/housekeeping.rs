@@ -10,7 +10,8 @@ use tokio::time::sleep;
 
 use crate::broker::Broker;
 use crate::clock::{millis, wall_ms};
-use crate::metadata::Topic;
+use crate::metadata::{OFFSETS_TOPIC, Topic};
+use crate::writes::Proposal;
 
 /// An internal partition is compacted once this much of it, and more than its live size, is dirty.
 const INTERNAL_DIRTY_BYTES: u64 = 1 << 20;
@@ -48,18 +49,22 @@ fn repeat(
 }
 
 fn partitions<'a>(broker: &'a Broker, topic: &'a Topic) -> impl Iterator<Item = (ShardId, Arc<Partition>)> + 'a {
-    topic.places().filter_map(|(shard, id)| Some((shard, broker.shards.get(shard).partition(id)?)))
+    topic.places().filter_map(|(shard, id)| Some((shard, broker.shards.store.shard(shard).partition(id)?)))
 }
 
-/// Proposes the command that each partition needs, if any. What is not applied is found again the next time.
+/// Proposes the command that each partition that this node leads needs, if any. What is not applied is found again the next time.
 fn propose_needed(broker: &Broker, needed: impl Fn(&Topic, &Partition) -> Option<Command<'static>>) {
     let mut entries = BTreeMap::<_, Vec<_>>::new();
     for topic in broker.catalog.topics() {
-        for (shard, partition) in partitions(broker, &topic) {
+        for (shard, partition) in
+            partitions(broker, &topic).filter(|(shard, _)| broker.leadership.reign(*shard).is_some())
+        {
             needed(&topic, &partition).into_iter().for_each(|command| entries.entry(shard).or_default().push(command));
         }
     }
-    entries.into_iter().for_each(|(shard, commands)| _ = broker.shards.propose(shard, &commands));
+    for (shard, commands) in entries {
+        broker.leadership.reign(shard).inspect(|reign| _ = Proposal::new(reign, &commands));
+    }
 }
 
 fn enforce_retention(broker: &Broker) {
@@ -93,12 +98,13 @@ fn compact_topics(broker: &Broker) {
 }
 
 fn compact_internal(broker: &Broker) {
-    let offsets = broker.catalog.offsets_topic();
+    let Some(offsets) = broker.catalog.topic(OFFSETS_TOPIC) else { return };
     let policy = policy(broker, &offsets.config, Trigger::Outgrown(INTERNAL_DIRTY_BYTES));
     partitions(broker, &offsets).for_each(|(_, partition)| _ = compact(broker, &partition, &policy));
-    // No consumer reads the metadata, so its tombstones need not linger.
+    // No consumer reads the metadata, so its tombstones need not linger once the catalog has seen them.
     let policy = Compaction { min_lag_ms: 0, delete_retention_ms: 0, ..policy };
-    broker.catalog.partition().into_iter().for_each(|partition| _ = compact(broker, &partition, &policy));
+    let seen = broker.catalog.partition().filter(|partition| partition.bounds().end == broker.catalog.offset());
+    seen.into_iter().for_each(|partition| _ = compact(broker, &partition, &policy));
 }
 
 fn policy(broker: &Broker, config: &TopicConfig, trigger: Trigger) -> Compaction {

@@ -1,21 +1,26 @@
 //! The broker: it reads requests from sockets, and answers them from the log and the group coordinator.
 //!
-//! A request goes from `net` through the table in `api` to the file of its API. Writes go through `shards`.
+//! A request goes from `net` through the table in `api` to the file of its API. A write is proposed
+//! during a reign over its shard, which `leadership` has made ready. The same code serves one node and a cluster.
 //!
 //! This crate must not know the command line, signals or the process's environment. It has no global state, and never
 //! ends the process.
 
 mod api;
+mod backup;
+mod boot;
 mod broker;
 mod clock;
 mod fetch;
 mod groups;
 mod housekeeping;
+mod leadership;
 mod metadata;
 mod net;
 mod server;
-mod shards;
 mod wire;
+mod writes;
 
+pub use backup::back_up;
 pub use metadata::check_name as check_topic_name;
-pub use server::{Error, Options, Server};
+pub use server::{Error, Options, Server, WrapDisk};

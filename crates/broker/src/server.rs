@@ -1,24 +1,26 @@
 //! Starting and stopping a broker.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use base64::Engine;
-use kohort_log::disk::OsDisk;
+use kohort_cluster::{Cluster, ClusterOptions, Profile, Shards};
+use kohort_log::disk::{Disk, OsDisk};
 use kohort_log::{Identity, Store};
 use kohort_settings::{Problem, Settings, keys};
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
+use crate::boot::{Boot, Gate};
 use crate::broker::Broker;
-use crate::fetch::Sessions;
-use crate::groups::Coordinators;
-use crate::metadata::{Catalog, ProducerIds};
-use crate::net::Listeners;
-use crate::shards::{Shards, WriteError};
-use crate::{housekeeping, wire};
+use crate::net::{Listeners, Sockets};
 
 /// Replaying this much of the journal takes about a tenth of a second.
 const CHECKPOINT_BYTES: u64 = 64 << 20;
+
+/// Puts a test's disk, one that fills or loses power, around the real one.
+pub type WrapDisk = fn(Arc<dyn Disk>) -> Arc<dyn Disk>;
 
 pub struct Options {
     pub settings: Settings,
@@ -26,6 +28,9 @@ pub struct Options {
     pub topics: Vec<(String, i32)>,
     /// The data goes when the broker does, so nothing is ever synced.
     pub throwaway: bool,
+    /// The controller listener, if the caller had to bind it to learn its port.
+    pub controller_socket: Option<std::net::TcpListener>,
+    pub wrap_disk: WrapDisk,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,91 +39,166 @@ pub enum Error {
     Setting(#[from] Problem),
     #[error(transparent)]
     Storage(#[from] kohort_log::Error),
+    #[error(transparent)]
+    Cluster(#[from] kohort_cluster::Error),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: String, cause: io::Error },
     #[error("cannot create topic {name:?}: {reason}")]
     Topic { name: String, reason: String },
-    #[error("cannot write to the data directory")]
-    Write,
+    #[error("{0}")]
+    Other(String),
 }
 
-impl From<WriteError> for Error {
-    fn from(_: WriteError) -> Self {
-        Self::Write
-    }
-}
-
-/// A running broker. Its tasks live on the runtime that started it, which must be its own.
+/// A running node. Its tasks live on the runtime that started it, which must be its own.
 pub struct Server {
-    broker: Arc<Broker>,
     listeners: Listeners,
-    failures: mpsc::Receiver<kohort_log::Error>,
+    storage: Storage,
+    profile: Profile,
+    gate: Gate,
+    boot: JoinHandle<Result<(), Error>>,
+    failures: mpsc::Receiver<Error>,
     throwaway: bool,
 }
 
+enum Storage {
+    Alone(Arc<Shards>),
+    Cluster(Cluster),
+}
+
 impl Server {
-    /// Returns once every request can be answered. Recovery blocks the thread.
-    pub async fn start(Options { settings, topics, throwaway }: Options) -> Result<Self, Error> {
+    /// Returns once the node is listening. Recovery of a single node blocks the thread.
+    pub async fn start(options: Options) -> Result<Self, Error> {
+        let Options { settings, topics, throwaway, controller_socket, wrap_disk } = options;
+        let clustered =
+            settings.cluster().filter(|cluster| !cluster.is_alone || kohort_cluster::is_clustered(settings.data_dir()));
         // A port that is taken should be found before anything is written.
-        let sockets = Listeners::bind(&settings).await?;
+        let mut sockets = Sockets::bind(&settings, clustered, controller_socket).await?;
+        let profile = sockets.profile.clone();
         let (failed, failures) = mpsc::channel(1);
-        let store = open_store(&settings, throwaway, failed)?;
-        let shards = Shards::start(store);
-        let catalog = Catalog::load(shards.clone(), &settings, &topics).await?;
-        let broker = Arc::new(Broker {
-            node_id: settings.get(keys::NODE_ID).into(),
-            cluster_id: wire::text(&shards.store.identity().cluster_id),
-            rack: settings.get(keys::BROKER_RACK).map(Into::into),
-            coordinators: Coordinators::load(&shards, &catalog)?,
-            producer_ids: ProducerIds::default(),
-            fetch_sessions: Sessions::new(&settings),
-            shards,
-            catalog,
+        let store =
+            store_options(&settings, wrap_disk(Arc::new(OsDisk { syncs: !throwaway })), throwaway, failed.clone())?;
+        if clustered.is_none() && settings.get(keys::DEFAULT_REPLICATION_FACTOR) > 1 {
+            let why = "a single node cannot give that many replicas; set it to 1, or set controller.quorum.voters";
+            return Err(settings.problem(keys::DEFAULT_REPLICATION_FACTOR, why).into());
+        }
+        let storage = match clustered {
+            None => Storage::Alone(Shards::alone(Store::open(store)?, profile.clone())),
+            Some(cluster) => {
+                let failed = failed.clone();
+                Storage::Cluster(Cluster::start(ClusterOptions {
+                    profile: profile.clone(),
+                    voters: cluster.voters.clone(),
+                    listener: sockets.controller.take(),
+                    store,
+                    on_failure: Box::new(move |error| _ = failed.try_send(error.into())),
+                })?)
+            }
+        };
+        let (alone, gateway) = match &storage {
+            Storage::Alone(shards) => (Some(shards.clone()), None),
+            Storage::Cluster(cluster) => (None, Some(cluster.gateway())),
+        };
+        let gate = Gate::new(None);
+        let listeners = Listeners::serve(sockets, &settings, gate.clone(), gateway.clone());
+        let (is_broker, is_alone, opened) = (profile.is_broker, alone.is_some(), gate.clone());
+        let boot = tokio::spawn(async move {
+            let shards = match gateway {
+                Some(gateway) => gateway.shards().await,
+                None => alone,
+            };
+            // A node that has failed reports that by itself.
+            let Some(shards) = shards else { return std::future::pending().await };
+            warn_of_fixed_settings(&settings, &shards.store);
+            Boot { broker: Broker::new(shards, &settings, failed), gate: opened, topics, is_broker, is_alone }
+                .run()
+                .await
         });
-        housekeeping::start(&broker);
-        let listeners = Listeners::serve(sockets, &broker);
-        Ok(Self { broker, listeners, failures, throwaway })
+        Ok(Self { listeners, storage, profile, gate, boot, failures, throwaway })
     }
 
-    /// The first listener's advertised `host:port`.
-    pub fn bootstrap_servers(&self) -> &str {
-        self.listeners.bootstrap_servers()
+    /// The first listener's advertised `host:port`, or the controller listener's on a node that is not a broker.
+    pub fn address(&self) -> String {
+        let first = self.profile.endpoints.first();
+        first.map_or_else(|| self.profile.address.clone(), |endpoint| endpoint.address())
     }
 
-    /// Waits for a fault that the broker cannot go on after.
+    /// Waits until every request can be answered. It may be awaited to its end only once.
+    pub async fn ready(&mut self) -> Result<(), Error> {
+        tokio::select! {
+            booted = &mut self.boot => booted.unwrap_or_else(|panic| Err(Error::Other(panic.to_string()))),
+            Some(failure) = self.failures.recv() => Err(failure),
+        }
+    }
+
+    /// Waits for a fault that the node cannot go on after.
     pub async fn failure(&mut self) -> Error {
-        self.failures.recv().await.map_or(Error::Write, Error::Storage)
+        self.failures.recv().await.unwrap_or_else(|| Error::Other("the data directory is closed".to_owned()))
+    }
+
+    /// Has other nodes take over what this one leads, before a stop.
+    pub async fn hand_over(&self) {
+        if let Storage::Cluster(cluster) = &self.storage {
+            cluster.hand_over().await;
+        }
     }
 
     /// Answers the requests that are waiting, closes the connections, and then the data directory.
     pub async fn stop(self) {
-        self.broker.coordinators.resign();
+        self.boot.abort();
+        if let Some(broker) = self.gate.send_replace(None) {
+            broker.shards.ids().for_each(|shard| broker.coordinators.resign(shard));
+        }
         self.listeners.stop().await;
-        self.broker.shards.store.close(!self.throwaway);
+        match self.storage {
+            Storage::Alone(shards) => _ = shards.store.close(!self.throwaway),
+            Storage::Cluster(cluster) => cluster.stop(!self.throwaway).await,
+        }
     }
 }
 
-fn open_store(settings: &Settings, throwaway: bool, failed: mpsc::Sender<kohort_log::Error>) -> Result<Store, Error> {
-    let dir = settings.data_dir();
-    let dir = std::path::absolute(dir).map_err(|cause| kohort_log::Error::Io { path: dir.to_owned(), cause })?;
-    let data_shards = settings.get(keys::KOHORT_SHARDS) as u16;
-    let cluster_id = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(crate::metadata::random_id());
+pub(crate) fn new_identity(data_shards: u16) -> Identity {
+    Identity {
+        cluster_id: base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(crate::metadata::random_id()),
+        data_shards,
+    }
+}
+
+/// A single node's store with every default.
+pub(crate) fn default_store(disk: Arc<dyn Disk>, dir: &Path, data_shards: u16) -> Result<kohort_log::Options, Error> {
     let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
-    let reserve = keys::KOHORT_DISK_RESERVE_BYTES;
-    let store = Store::open(kohort_log::Options {
-        disk: Arc::new(OsDisk { syncs: !throwaway }),
-        dir,
-        identity: Identity { cluster_id, data_shards },
-        fsync: settings.get(keys::KOHORT_FSYNC) && !throwaway,
+    Ok(kohort_log::Options {
+        disk,
+        dir: std::path::absolute(dir).map_err(|cause| kohort_log::Error::Io { path: dir.to_owned(), cause })?,
+        identity: new_identity(data_shards),
+        fsync: true,
+        is_replicated: false,
         checkpoint_bytes: CHECKPOINT_BYTES,
-        reserve_bytes: settings.is_set(reserve).then(|| settings.get(reserve).unsigned_abs()),
+        reserve_bytes: None,
         // The rest are for sockets, and for the program that may embed the broker.
         max_open_files: (descriptors / 4).clamp(16, 16_384) as usize,
-        on_failure: Box::new(move |error| _ = failed.try_send(error)),
-    })?;
+        on_failure: Box::new(|error| tracing::error!("{error}")),
+    })
+}
+
+fn store_options(
+    settings: &Settings,
+    disk: Arc<dyn Disk>,
+    throwaway: bool,
+    failed: mpsc::Sender<Error>,
+) -> Result<kohort_log::Options, Error> {
+    crate::backup::check_finished(settings.data_dir())?;
+    let reserve = keys::KOHORT_DISK_RESERVE_BYTES;
+    Ok(kohort_log::Options {
+        fsync: settings.get(keys::KOHORT_FSYNC) && !throwaway,
+        reserve_bytes: settings.is_set(reserve).then(|| settings.get(reserve).unsigned_abs()),
+        on_failure: Box::new(move |error| _ = failed.try_send(error.into())),
+        ..default_store(disk, settings.data_dir(), settings.get(keys::KOHORT_SHARDS) as u16)?
+    })
+}
+
+fn warn_of_fixed_settings(settings: &Settings, store: &Store) {
     let kept = store.identity().data_shards;
-    if kept != data_shards && settings.is_set(keys::KOHORT_SHARDS) {
+    if i32::from(kept) != settings.get(keys::KOHORT_SHARDS) && settings.is_set(keys::KOHORT_SHARDS) {
         tracing::warn!("{}", settings.problem(keys::KOHORT_SHARDS, format!("the data directory keeps its {kept}")));
     }
-    Ok(store)
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use kohort_settings::{Sources, keys};
 
-use crate::running::Launch;
+use crate::launch::Launch;
 use crate::{Broker, Error};
 
 /// How to start a [`Broker`]. By default it takes a free port on loopback, and keeps its data only while it runs.
@@ -13,6 +13,7 @@ pub struct Builder {
     topics: Vec<(String, i32)>,
     port: Option<u16>,
     data_dir: Option<PathBuf>,
+    nodes: Option<usize>,
 }
 
 impl Builder {
@@ -46,9 +47,16 @@ impl Builder {
         self
     }
 
+    /// Runs a cluster of this many nodes, with ids from 1. Each takes the port after the last one's, or a free one,
+    /// and keeps its data in `node-N` under the data directory.
+    pub fn nodes(mut self, nodes: usize) -> Self {
+        self.nodes = Some(nodes);
+        self
+    }
+
     /// Returns once the broker can answer every request.
     pub fn start(self) -> Result<Broker, Error> {
-        let Self { mut sources, topics, port, data_dir } = self;
+        let Self { mut sources, topics, port, data_dir, nodes } = self;
         if let Some(path) = data_dir {
             sources = sources.data_dir(path);
         }
@@ -58,6 +66,11 @@ impl Builder {
         }
         let is_ephemeral = !given.is_set(keys::LOG_DIRS) && !given.is_set(keys::LOG_DIR);
         // Tests run side by side, so one broker does not take every core.
-        Launch::new(sources, is_ephemeral)?.start(topics, 1)
+        let (mut broker, reports) = Launch::new(sources, is_ephemeral, nodes.unwrap_or(1))?.start(&topics, 1)?;
+        match reports.ready() {
+            Some(addresses) => broker.bootstrap_servers = addresses,
+            None => broker.join()?,
+        }
+        Ok(broker)
     }
 }

@@ -15,6 +15,7 @@ mod builder;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod launch;
 mod running;
 
 pub use builder::Builder;

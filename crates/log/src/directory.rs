@@ -25,7 +25,7 @@ const KAFKA_NAMES: [&str; 7] = [
 ];
 
 /// What is chosen at the first start and never changes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Identity {
     pub cluster_id: String,
     /// Not counting the metadata shard.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::replica::ReplicaChange;
+
 /// Files and entries name a topic by id, so that a recreated topic shares nothing with its namesake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PartitionId {
@@ -35,45 +37,57 @@ pub enum Command<'a> {
     ExpireProducers { partition: PartitionId, before_ms: i64 },
     /// Changes nothing. Once it is applied, so is every earlier entry.
     Barrier,
+    /// As `Append`, if the log ends at `offset`. For a writer that decided on what it had read up to there.
+    AppendAt {
+        partition: PartitionId,
+        offset: i64,
+        #[serde(with = "serde_bytes")]
+        batch: &'a [u8],
+    },
+    /// As `Append`, but a producer that the partition does not know must start at sequence 0. For the batches behind
+    /// a first one that was refused, which would otherwise overtake it.
+    AppendInSequence {
+        partition: PartitionId,
+        #[serde(with = "serde_bytes")]
+        batch: &'a [u8],
+    },
 }
 
-/// One item in a journal frame. Consensus adds its votes, truncations and memberships here.
+/// One item in a journal frame.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum JournalRecord {
-    /// Followed by its commands.
-    Entry(EntryHeader),
+pub(crate) enum JournalRecord<'a> {
+    /// On a single node, where an entry in the journal is committed. Followed by a proposal.
+    Entry { shard: u16, term: i32, index: u64 },
+    /// In a cluster. `serial` counts the changes to the shard's replica.
+    Replica {
+        shard: u16,
+        serial: u64,
+        #[serde(borrow)]
+        change: ReplicaChange<'a>,
+    },
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct EntryHeader {
-    pub shard: u16,
-    pub term: i32,
-    pub index: u64,
-    /// The leader's wall clock, so that applying reads no clock of its own.
-    pub time_ms: i64,
-    pub commands: usize,
+pub(crate) fn put(value: &impl Serialize, output: &mut Vec<u8>) {
+    postcard::to_io(value, output).expect("writing to memory cannot fail");
 }
 
-impl EntryHeader {
-    pub fn encode(self, commands: &[Command], output: &mut Vec<u8>) {
-        postcard::to_io(&JournalRecord::Entry(self), &mut *output).expect("writing to memory cannot fail");
-        for command in commands {
-            postcard::to_io(command, &mut *output).expect("writing to memory cannot fail");
-        }
+/// Appends commands that are applied all at once. `time_ms` is the leader's wall clock, so that applying reads no
+/// clock of its own.
+pub fn encode_proposal(time_ms: i64, commands: &[Command], output: &mut Vec<u8>) {
+    put(&(time_ms, commands), output);
+}
+
+/// Takes one proposal off the front of `input`. Returns its time, and leaves its commands in `commands`.
+pub(crate) fn decode_proposal<'a>(input: &mut &'a [u8], commands: &mut Vec<Command<'a>>) -> postcard::Result<i64> {
+    let (time_ms, count): (i64, usize) = take(input)?;
+    commands.clear();
+    for _ in 0..count {
+        commands.push(take(input)?);
     }
-
-    /// Takes one entry off the front of `input`, leaving its commands in `commands`.
-    pub fn decode<'a>(input: &mut &'a [u8], commands: &mut Vec<Command<'a>>) -> postcard::Result<Self> {
-        let JournalRecord::Entry(header) = take(input)?;
-        commands.clear();
-        for _ in 0..header.commands {
-            commands.push(take(input)?);
-        }
-        Ok(header)
-    }
+    Ok(time_ms)
 }
 
-fn take<'a, T: Deserialize<'a>>(input: &mut &'a [u8]) -> postcard::Result<T> {
+pub(crate) fn take<'a, T: Deserialize<'a>>(input: &mut &'a [u8]) -> postcard::Result<T> {
     let (value, rest) = postcard::take_from_bytes(input)?;
     *input = rest;
     Ok(value)
@@ -95,6 +109,8 @@ pub enum AppendError {
     UnknownPartition,
     #[error("The record batch is not whole.")]
     NotABatch,
+    #[error("The log has grown since it was read.")]
+    Overtaken,
     #[error("The batch starts at sequence {sequence}, but the producer's next is {expected}.")]
     OutOfOrderSequence { sequence: i32, expected: i32 },
     #[error("The batch has producer epoch {epoch}, but the producer is at epoch {current}.")]

@@ -4,7 +4,9 @@
 //! atomic list of [`Command`]s. [`Store::propose`] queues an entry, the journal commits it, and only then is it
 //! applied to the shard's [`Partition`]s, where readers can see it.
 //!
-//! This crate must not know groups, topic names, the request protocol or tokio.
+//! In a cluster each shard also keeps a [`Replica`] of its Raft log, and others say when an entry is committed.
+//!
+//! This crate must not know groups, consensus, topic names, the request protocol or tokio.
 
 pub mod batch;
 mod checkpoint;
@@ -15,14 +17,18 @@ mod entry;
 mod error;
 mod journal;
 mod partition;
+mod replica;
 mod shard;
+mod snapshot;
 mod store;
 mod volume;
 
 pub use cleaner::{Compaction, Retention, Trigger};
 pub use directory::Identity;
-pub use entry::{AppendError, AppendResult, Appended, Command, PartitionId, Rolling};
+pub use entry::{AppendError, AppendResult, Appended, Command, PartitionId, Rolling, encode_proposal};
 pub use error::{Error, Result};
 pub use partition::{Bounds, FileRange, Found, Partition, Read, ReadError, ReadLimit, Watcher};
+pub use replica::{LogEntry, LogId, Payload, Replica};
 pub use shard::Shard;
+pub use snapshot::{Staged, read_message, write_message};
 pub use store::{Done, Options, Refused, ShardId, Store};

@@ -8,9 +8,11 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
-use crate::entry::{AppendError, AppendResult, Command, EntryHeader, PartitionId};
+use crate::batch::Header;
+use crate::entry::{AppendError, AppendResult, Command, PartitionId};
 use crate::error::Result;
 use crate::partition::{Partition, PartitionManifest};
+use crate::replica::Replica;
 use crate::volume::Volume;
 
 /// A shard as of one applied entry. Part of the checkpoint's format.
@@ -19,14 +21,17 @@ pub(crate) struct ShardManifest {
     term: i32,
     applied_index: u64,
     partitions: Vec<PartitionManifest>,
+    replica: Replica,
 }
 
 pub struct Shard {
-    volume: Arc<Volume>,
-    term: AtomicI32,
+    pub(crate) volume: Arc<Volume>,
+    pub(crate) term: AtomicI32,
     /// Held while an entry is applied, so that a manifest never sees half of one.
-    applied_index: Mutex<u64>,
-    partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
+    pub(crate) applied_index: Mutex<u64>,
+    pub(crate) partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
+    /// Empty on a single node. Locked after `applied_index`.
+    pub(crate) replica: Mutex<Replica>,
 }
 
 impl Shard {
@@ -39,6 +44,10 @@ impl Shard {
         self.partitions.read().get(&id).cloned()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.partitions.read().is_empty()
+    }
+
     pub fn partitions(&self) -> Vec<Arc<Partition>> {
         self.partitions.read().values().cloned().collect()
     }
@@ -49,6 +58,7 @@ impl Shard {
             volume: volume.clone(),
             term: AtomicI32::new(manifest.term),
             applied_index: Mutex::new(manifest.applied_index),
+            replica: Mutex::new(manifest.replica),
             partitions: RwLock::new(partitions.map(|partition| (partition.id(), Arc::new(partition))).collect()),
         }
     }
@@ -57,22 +67,45 @@ impl Shard {
         *self.applied_index.lock()
     }
 
-    /// Applies a committed entry, and adds to `results` one for each append. It reads nothing but the entry and the
-    /// shard, so replay gives the same results.
-    pub(crate) fn apply(&self, entry: EntryHeader, commands: &[Command], results: &mut Vec<AppendResult>) {
+    /// Applies an entry of a single node's journal, and adds to `results` one for each append.
+    pub(crate) fn apply_entry(
+        &self,
+        term: i32,
+        index: u64,
+        time_ms: i64,
+        commands: &[Command],
+        results: &mut Vec<AppendResult>,
+    ) {
         let mut applied_index = self.applied_index.lock();
         // Replay starts a little before the checkpoint of each shard.
-        if entry.index <= *applied_index {
-            return;
+        if index > *applied_index {
+            *applied_index = index;
+            self.apply(term, time_ms, commands, results);
         }
-        *applied_index = entry.index;
-        self.term.store(entry.term, Ordering::Release);
+    }
+
+    /// It reads nothing but its arguments and the shard, so replay and every replica give the same results.
+    pub(crate) fn apply(&self, term: i32, time_ms: i64, commands: &[Command], results: &mut Vec<AppendResult>) {
+        self.term.store(term, Ordering::Release);
         for command in commands {
+            let mut append = |id, batch, check: &dyn Fn(&Partition) -> std::result::Result<(), AppendError>| {
+                let appended =
+                    self.with(id, |partition| check(partition).and_then(|()| partition.append(batch, term, time_ms)));
+                results.push(appended.unwrap_or(Err(AppendError::UnknownPartition)));
+            };
             match *command {
-                Command::Append { partition, batch } => {
-                    let appended = self.with(partition, |partition| partition.append(batch, entry.term, entry.time_ms));
-                    results.push(appended.unwrap_or(Err(AppendError::UnknownPartition)));
-                }
+                Command::Append { partition, batch } => append(partition, batch, &|_| Ok(())),
+                Command::AppendAt { partition, offset, batch } => append(partition, batch, &|partition| {
+                    if partition.bounds().end == offset { Ok(()) } else { Err(AppendError::Overtaken) }
+                }),
+                Command::AppendInSequence { partition, batch } => append(partition, batch, &|partition| {
+                    partition
+                        .state
+                        .lock()
+                        .ledger
+                        .producers
+                        .check_start(Header::parse(batch).ok_or(AppendError::NotABatch)?)
+                }),
                 Command::AdvanceStart { partition, offset } => {
                     self.with(partition, |partition| partition.advance_start(offset));
                 }
@@ -103,6 +136,11 @@ impl Shard {
         self.partitions().iter().try_for_each(|partition| partition.flush())?;
         let applied_index = self.applied_index.lock();
         let partitions = self.partitions.read().values().map(|p| p.manifest(unsynced)).collect::<Result<_>>()?;
-        Ok(ShardManifest { term: self.term(), applied_index: *applied_index, partitions })
+        Ok(ShardManifest {
+            term: self.term(),
+            applied_index: *applied_index,
+            partitions,
+            replica: self.replica.lock().unapplied(),
+        })
     }
 }

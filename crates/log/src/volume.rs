@@ -95,6 +95,16 @@ impl Volume {
 
     /// Free space beyond the reserve and beyond what is still owed to the journal and the segments.
     fn spare_bytes(&self) -> i64 {
+        self.beyond(|reserve| reserve)
+    }
+
+    /// Whether half of the reserve is gone too. A follower goes on until then, so that a cluster whose leaders refuse
+    /// records can still replicate the deletions that free its disks.
+    pub fn is_exhausted(&self) -> bool {
+        self.stalled.load(Relaxed) || !self.admit(0) && self.beyond(|reserve| reserve / 2) < 0
+    }
+
+    fn beyond(&self, kept: fn(u64) -> u64) -> i64 {
         // Some network and FUSE file systems report nothing. They are left to fail on a write.
         let Ok(Space { total_bytes: total @ 1.., free_bytes }) = self.disk.space(&self.segments_dir) else {
             return i64::MAX / 2;
@@ -102,7 +112,7 @@ impl Volume {
         let reserve = self.reserve_bytes.unwrap_or(DEFAULT_RESERVE_BYTES.min(total / 8));
         let owed = self.buffered_bytes.load(Relaxed) + 2 * self.queued_bytes.load(Relaxed);
         let signed = |bytes: u64| bytes.min(i64::MAX as u64 / 2) as i64;
-        signed(free_bytes) - signed(reserve) - owed
+        signed(free_bytes) - signed(kept(reserve)) - owed
     }
 
     /// Whether even the reserve is gone.

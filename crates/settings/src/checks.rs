@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::keys::*;
-use crate::listeners::{endpoints, host_and_port, host_name, is_controller, is_loopback};
 use crate::{Key, Origin, Overrides, Problem, Resource, Settings, table};
 
 /// Settings that must keep their default, because carrying on without what they ask for would not be safe.
@@ -15,15 +14,12 @@ pub(crate) const UNAVAILABLE: [(&str, &str); 5] = [
     ("remote.log.storage.system.enable", "Kohort has no tiered storage"),
 ];
 
-const ONE_NODE: &str = "Kohort runs as one node and cannot join a cluster";
-
 pub(crate) fn at_start(settings: &Settings) -> Result<(), Problem> {
     for (row, why) in UNAVAILABLE.iter().filter_map(|(name, why)| Some((table::find(Resource::Broker, name)?, why))) {
         if settings.resolve(row).unwrap_or_default() != row.default.unwrap_or_default() {
             return Err(settings.problem_with(row, why));
         }
     }
-    one_node(settings)?;
     groups(settings)?;
     let queued = settings.get(QUEUED_MAX_REQUEST_BYTES);
     if settings.is_set(QUEUED_MAX_REQUEST_BYTES) && queued > 0 {
@@ -47,40 +43,6 @@ pub(crate) fn data_dir(settings: &Settings, flag: Option<&Path>) -> Result<PathB
         (None, [one]) => Ok(one.into()),
         _ => Err(settings.problem(LOG_DIRS, "Kohort keeps its data in exactly one directory")),
     }
-}
-
-fn one_node(settings: &Settings) -> Result<(), Problem> {
-    if settings.get(PROCESS_ROLES).len() == 1 {
-        return Err(settings.problem(PROCESS_ROLES, format!("{ONE_NODE}, so it needs both roles: broker,controller")));
-    }
-    let node_id = settings.get(NODE_ID);
-    for voter in settings.get(CONTROLLER_QUORUM_VOTERS) {
-        let id = voter.split_once('@').filter(|(_, address)| host_and_port(address).is_some());
-        let why = match id.and_then(|(id, _)| id.parse::<i32>().ok()) {
-            None => "each voter must be id@host:port".to_owned(),
-            Some(id) if id != node_id => format!("{ONE_NODE}, and voter {id} is not this node, whose id is {node_id}"),
-            Some(_) => continue,
-        };
-        return Err(settings.problem(CONTROLLER_QUORUM_VOTERS, why));
-    }
-    match settings.get(CONTROLLER_QUORUM_BOOTSTRAP_SERVERS).as_slice() {
-        [] => Ok(()),
-        [server] if is_own_controller(settings, server)? => Ok(()),
-        _ => {
-            let why = format!("{ONE_NODE}, so this may name only its own controller listener");
-            Err(settings.problem(CONTROLLER_QUORUM_BOOTSTRAP_SERVERS, why))
-        }
-    }
-}
-
-/// Judged by names alone, since looking one up could hold up the start.
-fn is_own_controller(settings: &Settings, address: &str) -> Result<bool, Problem> {
-    let Some((host, port)) = host_and_port(address) else { return Ok(false) };
-    let own = [endpoints(settings, LISTENERS)?, endpoints(settings, ADVERTISED_LISTENERS)?].concat();
-    let is_own_host = is_loopback(host)
-        || host.eq_ignore_ascii_case(&host_name())
-        || own.iter().any(|endpoint| endpoint.host.eq_ignore_ascii_case(host));
-    Ok(is_own_host && own.iter().any(|endpoint| endpoint.port == port && is_controller(settings, endpoint)))
 }
 
 fn groups(settings: &Settings) -> Result<(), Problem> {

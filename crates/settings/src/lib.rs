@@ -17,9 +17,11 @@
 
 mod alter;
 mod checks;
+mod cluster;
 mod describe;
 mod file;
 mod listeners;
+mod local;
 mod problem;
 #[cfg(test)]
 mod reference;
@@ -31,6 +33,7 @@ mod table;
 mod value;
 
 pub use alter::Operation;
+pub use cluster::ClusterSettings;
 pub use describe::{Entry, Source, Synonym};
 pub use listeners::Listener;
 pub use problem::{Origin, Problem};

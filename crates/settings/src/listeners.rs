@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::net::IpAddr;
 
+use crate::cluster::has_role;
 use crate::keys::{ADVERTISED_LISTENERS, CONTROLLER_LISTENER_NAMES, LISTENER_SECURITY_PROTOCOL_MAP, LISTENERS};
 use crate::problem::{Origin, Problem, quoted};
 use crate::value::items;
@@ -12,7 +13,7 @@ use crate::{Key, Settings};
 const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 pub(crate) const MAX_LISTENERS: usize = 64;
 
-/// A plaintext listener for clients. IPv6 hosts come without brackets.
+/// A plaintext listener. IPv6 hosts come without brackets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listener {
     /// In upper case.
@@ -40,17 +41,17 @@ impl Endpoint {
         let (host, port) = host_and_port(address)?;
         is_word(name, "_-").then(|| Self { name: name.to_ascii_uppercase(), host: host.to_owned(), port })
     }
-
-    fn is_wildcard(&self) -> bool {
-        self.host.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified())
-    }
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, host, port } = self;
-        if host.contains(':') { write!(f, "{name}://[{host}]:{port}") } else { write!(f, "{name}://{host}:{port}") }
+        write!(f, "{name}://{}", address(host, *port))
     }
+}
+
+pub(crate) fn address(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
 fn is_word(text: &str, punctuation: &str) -> bool {
@@ -70,13 +71,21 @@ pub(crate) fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
+/// Whether `host` stands for every interface.
+pub(crate) fn is_any_host(host: &str) -> bool {
+    host.is_empty() || host.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified())
+}
+
 pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 pub(crate) fn is_controller(settings: &Settings, endpoint: &Endpoint) -> bool {
-    items(settings.text(CONTROLLER_LISTENER_NAMES).unwrap_or_default())
-        .any(|name| name.eq_ignore_ascii_case(&endpoint.name))
+    is_controller_name(settings, &endpoint.name)
+}
+
+fn is_controller_name(settings: &Settings, name: &str) -> bool {
+    items(settings.text(CONTROLLER_LISTENER_NAMES).unwrap_or_default()).any(|listed| listed.eq_ignore_ascii_case(name))
 }
 
 pub(crate) fn endpoints(settings: &Settings, key: Key<Vec<String>>) -> Result<Vec<Endpoint>, Problem> {
@@ -104,8 +113,11 @@ pub(crate) fn resolve(settings: &mut Settings, port: Option<u16>) -> Result<(), 
         follow_advertised(settings, &advertised);
     }
     let mut bound = endpoints(settings, LISTENERS)?;
-    require_plaintext(settings, LISTENERS, &bound)?;
-    require_plaintext(settings, ADVERTISED_LISTENERS, &advertised)?;
+    require_plaintext(settings, LISTENERS, bound.iter().map(|own| own.name.as_str()))?;
+    require_plaintext(settings, ADVERTISED_LISTENERS, advertised.iter().map(|told| told.name.as_str()))?;
+    if !has_role(settings, "broker") {
+        return require_no_clients(settings, &bound, port);
+    }
 
     let Some(first) = bound.iter_mut().find(|endpoint| !is_controller(settings, endpoint)) else {
         return Err(settings.problem(LISTENERS, "clients need a listener that is not in controller.listener.names"));
@@ -126,6 +138,15 @@ pub(crate) fn resolve(settings: &mut Settings, port: Option<u16>) -> Result<(), 
     Ok(())
 }
 
+fn require_no_clients(settings: &Settings, bound: &[Endpoint], port: Option<u16>) -> Result<(), Problem> {
+    const WHY: &str = "node that is only a controller serves no clients";
+    if let Some(own) = bound.iter().find(|own| !is_controller(settings, own)) {
+        let why = format!("a {WHY}, and {} is not in controller.listener.names", own.name);
+        return Err(settings.problem(LISTENERS, why));
+    }
+    port.map_or(Ok(()), |_| Err(Problem::new(&Origin::Flag("--port"), format!("A {WHY}; set its port in listeners"))))
+}
+
 /// Kafka's images listen wherever the variables advertise. Anywhere else, leaving loopback has to be asked for.
 fn follow_advertised(settings: &mut Settings, advertised: &[Endpoint]) {
     let origin = settings.origin(ADVERTISED_LISTENERS).clone();
@@ -139,7 +160,12 @@ fn follow_advertised(settings: &mut Settings, advertised: &[Endpoint]) {
     }
 }
 
-fn require_plaintext(settings: &Settings, key: Key<Vec<String>>, endpoints: &[Endpoint]) -> Result<(), Problem> {
+/// The listeners' names are in upper case.
+pub(crate) fn require_plaintext<'a>(
+    settings: &Settings,
+    key: Key<Vec<String>>,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Result<(), Problem> {
     let map_key = LISTENER_SECURITY_PROTOCOL_MAP;
     let map_text = settings.get(map_key).to_ascii_uppercase();
     let map = items(&map_text)
@@ -156,11 +182,10 @@ fn require_plaintext(settings: &Settings, key: Key<Vec<String>>, endpoints: &[En
         }
     }
 
-    for endpoint in endpoints {
-        let name = endpoint.name.as_str();
+    for name in names {
         let why = match protocols.get(name).or_else(|| PROTOCOLS.iter().find(|protocol| **protocol == name)) {
             Some(&"PLAINTEXT") => continue,
-            None if is_controller(settings, endpoint) => continue,
+            None if is_controller_name(settings, name) => continue,
             None => format!(
                 "{name} has no protocol; add {name}:PLAINTEXT to {}, or {name} to {}",
                 map_key.name(),
@@ -173,13 +198,18 @@ fn require_plaintext(settings: &Settings, key: Key<Vec<String>>, endpoints: &[En
     Ok(())
 }
 
-fn check_addresses(settings: &Settings, bound: &[Endpoint], advertised: &[Endpoint]) -> Result<(), Problem> {
+pub(crate) fn check_distinct(settings: &Settings, bound: &[Endpoint]) -> Result<(), Problem> {
     let mut addresses = HashSet::new();
     if let Some(twin) = bound.iter().find(|own| own.port != 0 && !addresses.insert((&own.host, own.port))) {
         return Err(settings.problem(LISTENERS, format!("two listeners have port {}", twin.port)));
     }
+    Ok(())
+}
+
+fn check_addresses(settings: &Settings, bound: &[Endpoint], advertised: &[Endpoint]) -> Result<(), Problem> {
+    check_distinct(settings, bound)?;
     for told in advertised {
-        let why = if told.is_wildcard() {
+        let why = if is_any_host(&told.host) && !told.host.is_empty() {
             format!("clients cannot connect to {}; give a name or an address that they can reach", told.host)
         } else if !bound.iter().any(|own| own.name == told.name) {
             format!("listeners has none named {}", told.name)
@@ -191,17 +221,17 @@ fn check_addresses(settings: &Settings, bound: &[Endpoint], advertised: &[Endpoi
     Ok(())
 }
 
-fn listener(own: &Endpoint, advertised: &[Endpoint]) -> Listener {
+pub(crate) fn listener(own: &Endpoint, advertised: &[Endpoint]) -> Listener {
     let told = advertised.iter().find(|told| told.name == own.name).unwrap_or(own);
     Listener {
         name: own.name.clone(),
         bind_host: Some(own.host.clone()).filter(|host| !host.is_empty()),
         bind_port: own.port,
-        advertised_host: if told.host.is_empty() || told.is_wildcard() { host_name() } else { told.host.clone() },
+        advertised_host: if is_any_host(&told.host) { host_name() } else { told.host.clone() },
         advertised_port: Some(told.port).filter(|port| *port != 0),
     }
 }
 
-fn join(endpoints: &[Endpoint]) -> String {
+pub(crate) fn join(endpoints: &[Endpoint]) -> String {
     endpoints.iter().map(Endpoint::to_string).collect::<Vec<_>>().join(",")
 }

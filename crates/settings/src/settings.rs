@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::problem::{Origin, Problem, quoted_value};
 use crate::table::{self, ACTED_ON, Key, Row};
 use crate::value::{Case, Typed};
-use crate::{Listener, Overrides, Resource, keys};
+use crate::{ClusterSettings, Listener, Overrides, Resource, keys};
 
 /// A value given at the start.
 #[derive(Clone, Debug)]
@@ -25,6 +25,7 @@ pub struct Settings {
     /// The value in force for each row of `ACTED_ON`, so that reading one takes no search.
     in_force: Vec<Option<Cow<'static, str>>>,
     pub(crate) listeners: Vec<Listener>,
+    pub(crate) cluster: Option<ClusterSettings>,
     pub(crate) data_dir: PathBuf,
     pub(crate) warnings: Vec<Problem>,
 }
@@ -37,6 +38,7 @@ impl Settings {
             cluster_overrides: Overrides::new(),
             in_force: Vec::new(),
             listeners: Vec::new(),
+            cluster: None,
             data_dir: PathBuf::new(),
             warnings,
         };
@@ -84,9 +86,15 @@ impl Settings {
         self.problem_with(key.row(), why.as_ref())
     }
 
-    /// The listeners for clients, in the order given. There is at least one.
+    /// The listeners for clients, in the order given. A broker has at least one, and a node that is only a
+    /// controller has none.
     pub fn listeners(&self) -> &[Listener] {
         &self.listeners
+    }
+
+    /// `None` if `controller.quorum.voters` is empty.
+    pub fn cluster(&self) -> Option<&ClusterSettings> {
+        self.cluster.as_ref()
     }
 
     pub fn data_dir(&self) -> &Path {

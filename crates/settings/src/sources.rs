@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::problem::{Origin, Problem, may_hold_secret, quoted};
 use crate::settings::{Given, Settings};
 use crate::value::Case;
-use crate::{Resource, checks, file, keys, listeners, table};
+use crate::{Resource, checks, cluster, file, keys, listeners, table};
 
 /// What follows `KAFKA_` in the variables that Kafka's scripts and images keep for themselves.
 #[rustfmt::skip]
@@ -33,7 +33,7 @@ pub struct Sources {
     file: Option<PathBuf>,
     variables: Vec<Assignment>,
     flags: Vec<Assignment>,
-    port: Option<u16>,
+    pub(crate) port: Option<u16>,
     data_dir: Option<PathBuf>,
 }
 
@@ -73,7 +73,7 @@ impl Sources {
         self.flag(name.into(), value.into(), "--override")
     }
 
-    fn flag(mut self, name: String, value: String, flag: &'static str) -> Self {
+    pub(crate) fn flag(mut self, name: String, value: String, flag: &'static str) -> Self {
         self.flags.push(Assignment { name, value, origin: Origin::Flag(flag) });
         self
     }
@@ -120,7 +120,9 @@ impl Sources {
         let mut settings = Settings::new(given, warnings);
         settings.data_dir = checks::data_dir(&settings, self.data_dir.as_deref())?;
         checks::at_start(&settings)?;
+        let cluster = cluster::read(&settings)?;
         listeners::resolve(&mut settings, self.port)?;
+        settings.cluster = cluster.map(|cluster| cluster::add_listeners(&settings, cluster)).transpose()?;
         Ok(settings)
     }
 }

@@ -2,7 +2,6 @@ use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
 use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
-use super::create_topics::check_replicas;
 use super::lists::{Repeats, distinct, outcomes};
 use super::{Call, Response};
 use crate::metadata::Change;
@@ -28,12 +27,12 @@ pub async fn handle(call: Call<'_>, request: CreatePartitionsRequest) -> Respons
 fn grow(call: &Call, change: &mut Change, wanted: &CreatePartitionsTopic) -> Result<(), ErrorCode> {
     let topic = call.broker.catalog.topic(&wanted.name).ok_or(ResponseError::UnknownTopicOrPartition)?;
     let added = wanted.count.saturating_sub(topic.partition_count());
-    if let Some(assignments) = wanted.assignments.as_ref().filter(|_| added > 0) {
-        if assignments.len() != added as usize {
-            let message = format!("There are {added} new partitions, but {} assignments.", assignments.len());
-            return Err(ErrorCode::new(ResponseError::InvalidReplicaAssignment, message));
-        }
-        assignments.iter().try_for_each(|assignment| check_replicas(call, &assignment.broker_ids))?;
+    if let Some(assignments) =
+        wanted.assignments.as_ref().filter(|assignments| added > 0 && assignments.len() != added as usize)
+    {
+        let message = format!("There are {added} new partitions, but {} assignments.", assignments.len());
+        return Err(ErrorCode::new(ResponseError::InvalidReplicaAssignment, message));
     }
-    change.grow_topic(&topic, wanted.count).map(drop)
+    let replicas: Vec<_> = wanted.assignments.iter().flatten().map(|assignment| &assignment.broker_ids[..]).collect();
+    change.grow_topic(&topic, wanted.count, &replicas).map(drop)
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
-use kafka_protocol::messages::{BrokerId, CreateTopicsRequest, CreateTopicsResponse};
+use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 use kohort_settings::Resource;
 
 use super::lists::{Repeats, distinct, outcomes};
@@ -34,28 +34,20 @@ fn create(call: &Call, change: &mut Change, wanted: &CreatableTopic) -> Result<A
     let given = |value: i32| Some(value).filter(|&value| value != -1);
     let (partitions, factor) = (given(wanted.num_partitions), given(wanted.replication_factor.into()));
     if wanted.assignments.is_empty() {
-        return change.create_topic(&wanted.name, partitions, factor, overrides);
+        return change.create_topic(&wanted.name, partitions, factor, overrides, &[]);
     }
     if partitions.is_some() || factor.is_some() {
         let message = "With an assignment, the number of partitions and the replication factor must be -1.";
         return Err(ErrorCode::new(ResponseError::InvalidRequest, message));
     }
-    let mut indexes: Vec<_> = wanted.assignments.iter().map(|assignment| assignment.partition_index).collect();
-    indexes.sort_unstable();
-    let count = indexes.len() as i32;
-    if !indexes.into_iter().eq(0..count) {
+    let mut assignments: Vec<_> = wanted.assignments.iter().collect();
+    assignments.sort_unstable_by_key(|assignment| assignment.partition_index);
+    let count = assignments.len() as i32;
+    if !assignments.iter().map(|assignment| assignment.partition_index).eq(0..count) {
         return Err(ErrorCode::new(ResponseError::InvalidReplicaAssignment, "The partitions must count up from 0."));
     }
-    wanted.assignments.iter().try_for_each(|assignment| check_replicas(call, &assignment.broker_ids))?;
-    change.create_topic(&wanted.name, Some(count), Some(1), overrides)
-}
-
-pub fn check_replicas(call: &Call, replicas: &[BrokerId]) -> Result<(), ErrorCode> {
-    if replicas == [call.broker.node_id] {
-        return Ok(());
-    }
-    let message = format!("Each partition must be assigned to the one broker, {}.", *call.broker.node_id);
-    Err(ErrorCode::new(ResponseError::InvalidReplicaAssignment, message))
+    let replicas: Vec<_> = assignments.iter().map(|assignment| &assignment.broker_ids[..]).collect();
+    change.create_topic(&wanted.name, Some(count), Some(1), overrides, &replicas)
 }
 
 fn describe(call: &Call, topic: &Topic, row: CreatableTopicResult) -> CreatableTopicResult {
@@ -73,6 +65,6 @@ fn describe(call: &Call, topic: &Topic, row: CreatableTopicResult) -> CreatableT
         });
     row.with_topic_id(topic.id)
         .with_num_partitions(topic.partition_count())
-        .with_replication_factor(1)
+        .with_replication_factor(call.layout().view.brokers().count().min(kohort_cluster::REPLICAS) as i16)
         .with_configs(Some(configs.collect()))
 }

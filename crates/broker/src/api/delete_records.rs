@@ -4,21 +4,24 @@ use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use kohort_log::Command;
 
 use super::{Call, Response};
-use crate::broker::Leader;
+use crate::leadership::Leader;
 use crate::metadata::Topic;
-use crate::shards::{self, Proposal};
 use crate::wire::{ErrorCode, ResponseError};
+use crate::writes::{self, Proposal};
 
 const HIGH_WATERMARK: i64 = -1;
 
 pub async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Response<DeleteRecordsResponse> {
-    let deadline = shards::deadline(request.timeout_ms);
+    let deadline = writes::deadline(request.timeout_ms);
     // All are proposed before any is awaited, so that they share a write.
-    let propose_all = |wanted: &kafka_protocol::messages::delete_records_request::DeleteRecordsTopic| {
-        let topic = call.broker.catalog.topic(&wanted.name);
-        wanted.partitions.iter().map(|partition| propose(&call, topic.as_deref(), partition)).collect::<Vec<_>>()
-    };
-    let proposed: Vec<_> = request.topics.iter().map(propose_all).collect();
+    let mut proposed = Vec::new();
+    for wanted in &request.topics {
+        let (topic, mut proposals) = (call.broker.catalog.topic(&wanted.name), Vec::new());
+        for partition in &wanted.partitions {
+            proposals.push(propose(&call, topic.as_deref(), partition).await);
+        }
+        proposed.push(proposals);
+    }
     let mut response = DeleteRecordsResponse::default();
     for (wanted, proposals) in request.topics.into_iter().zip(proposed) {
         let mut rows = Vec::new();
@@ -39,14 +42,13 @@ pub async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Response<D
     Response(response)
 }
 
-fn propose(
-    call: &Call,
+async fn propose(
+    call: &Call<'_>,
     topic: Option<&Topic>,
     wanted: &DeleteRecordsPartition,
 ) -> Result<(Leader, Proposal), ErrorCode> {
-    let leader = call.broker.leader(topic, wanted.partition_index, -1)?;
+    let leader = call.broker.leader(topic, wanted.partition_index, -1).await?;
     let topic = topic.ok_or(ResponseError::UnknownTopicOrPartition)?;
-    let (shard, partition) = topic.place(wanted.partition_index).ok_or(ResponseError::UnknownTopicOrPartition)?;
     let end = leader.partition.bounds().end;
     let offset = if wanted.offset == HIGH_WATERMARK { end } else { wanted.offset };
     if topic.is_internal() {
@@ -56,6 +58,8 @@ fn propose(
     } else if !(0..=end).contains(&offset) {
         Err(ResponseError::OffsetOutOfRange.into())
     } else {
-        Ok((leader, call.broker.shards.propose(shard, &[Command::AdvanceStart { partition, offset }])))
+        let proposal =
+            Proposal::new(&leader.reign, &[Command::AdvanceStart { partition: leader.partition.id(), offset }]);
+        Ok((leader, proposal))
     }
 }

@@ -2,6 +2,7 @@ use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 
 use super::call::Operations;
+use super::layout::Address;
 use super::{Call, Response};
 use crate::wire::ResponseError;
 
@@ -19,16 +20,21 @@ pub async fn handle(call: Call<'_>, request: DescribeClusterRequest) -> Response
             response.with_error_code(error.code()).with_error_message(Some("This is a broker's endpoint.".into())),
         );
     }
-    let node = DescribeClusterBroker::default()
-        .with_broker_id(broker.node_id)
-        .with_host(call.client.endpoint.host.clone())
-        .with_port(call.client.endpoint.port)
-        .with_rack(broker.rack.clone());
+    let layout = call.layout();
+    let brokers = layout.brokers().filter(|broker| broker.is_serving || request.include_fenced_brokers).map(|broker| {
+        let Address { id, host, port, rack, is_serving } = broker;
+        DescribeClusterBroker::default()
+            .with_broker_id(id)
+            .with_host(host)
+            .with_port(port)
+            .with_rack(rack)
+            .with_is_fenced(!is_serving)
+    });
     Response(
         response
             .with_cluster_id(broker.cluster_id.clone())
-            .with_controller_id(broker.node_id)
-            .with_brokers(vec![node])
+            .with_controller_id(layout.controller())
+            .with_brokers(brokers.collect())
             .with_cluster_authorized_operations(
                 Operations::Cluster.if_asked(request.include_cluster_authorized_operations),
             ),

@@ -3,18 +3,19 @@ use kafka_protocol::messages::describe_log_dirs_response::{
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 
+use super::lists::Selection;
 use super::{Call, Response};
 
 pub async fn handle(call: Call<'_>, request: DescribeLogDirsRequest) -> Response<DescribeLogDirsResponse> {
     let broker = call.broker;
-    let wanted = request.topics.as_ref().map(|topics| {
-        let places = topics.iter().flat_map(|topic| topic.partitions.iter().map(|&index| (&topic.topic, index)));
-        places.collect::<foldhash::HashSet<_>>()
-    });
+    let wanted = Selection::new(
+        request.topics.as_ref().map(|topics| topics.iter().map(|topic| (&topic.topic, &topic.partitions))),
+    );
     let topics = broker.catalog.topics().into_iter().filter_map(|topic| {
-        let is_wanted = |index: &i32| wanted.as_ref().is_none_or(|wanted| wanted.contains(&(&topic.name, *index)));
+        let is_wanted = |index: &i32| wanted.has(&topic.name, *index);
         let describe = |index| {
-            let bytes = broker.leader(Some(&topic), index, -1).ok()?.partition.size_bytes();
+            let (shard, id) = topic.place(index)?;
+            let bytes = broker.shards.store.shard(shard).partition(id)?.size_bytes();
             Some(DescribeLogDirsPartition::default().with_partition_index(index).with_partition_size(bytes as i64))
         };
         let partitions: Vec<_> = (0..topic.partition_count()).filter(is_wanted).filter_map(describe).collect();

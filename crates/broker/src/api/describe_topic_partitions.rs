@@ -5,6 +5,7 @@ use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPart
 use kohort_settings::keys;
 
 use super::call::Operations;
+use super::layout::Placement;
 use super::metadata::absence;
 use super::{Call, Response};
 use crate::wire::ResponseError;
@@ -28,6 +29,7 @@ pub async fn handle(
     names.sort_unstable();
     names.dedup();
 
+    let layout = call.layout();
     let (first_name, first_index) = from.unwrap_or_default();
     let limit = broker.catalog.settings().get(keys::MAX_REQUEST_PARTITION_SIZE_LIMIT);
     let mut left = request.response_partition_limit.min(limit).max(1);
@@ -46,12 +48,14 @@ pub async fn handle(
         };
         let end = topic.partition_count().min(start.saturating_add(left));
         let partitions = (start..end).filter_map(|index| topic.place(index)).map(|(shard, id)| {
+            let Placement { leader, epoch, replicas, in_sync, offline, .. } = layout.placement(shard);
             Partition::default()
                 .with_partition_index(id.index)
-                .with_leader_id(broker.node_id)
-                .with_leader_epoch(broker.shards.get(shard).term())
-                .with_replica_nodes(vec![broker.node_id])
-                .with_isr_nodes(vec![broker.node_id])
+                .with_leader_id(leader)
+                .with_leader_epoch(epoch)
+                .with_replica_nodes(replicas)
+                .with_isr_nodes(in_sync)
+                .with_offline_replicas(offline)
                 .with_eligible_leader_replicas(Some(Vec::new()))
                 .with_last_known_elr(Some(Vec::new()))
         });

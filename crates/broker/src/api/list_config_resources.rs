@@ -22,7 +22,7 @@ pub async fn handle(call: Call<'_>, request: ListConfigResourcesRequest) -> Resp
     for kind in kinds {
         let names: Vec<StrBytes> = match kind {
             TOPIC => catalog.topics().iter().map(|topic| topic.name.0.clone()).collect(),
-            BROKER => vec![call.broker.node_id.to_string().into()],
+            BROKER => call.layout().brokers().map(|broker| broker.id.to_string().into()).collect(),
             GROUP => catalog.configured_groups().into_iter().map(Into::into).collect(),
             BROKER_LOGGER | CLIENT_METRICS => Vec::new(),
             _ => {

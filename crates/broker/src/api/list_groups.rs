@@ -2,12 +2,15 @@ use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
 use kohort_groups::Refuse;
 
 use super::{Call, Response};
+use crate::wire::ResponseError;
 
 pub async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Response<ListGroupsResponse> {
     let mut response = ListGroupsResponse::default();
     for coordinator in call.broker.coordinators.all() {
         match coordinator.ask(|groups, _| groups.list_groups(&request)).await {
             Ok(groups) => response.groups.extend(groups),
+            // Its groups are listed by the broker that has them.
+            Err(ResponseError::NotCoordinator) => {}
             Err(error) => return Response(request.refuse(call.version, error)),
         }
     }

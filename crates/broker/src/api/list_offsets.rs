@@ -5,7 +5,7 @@ use kohort_log::Found;
 
 use super::lists::{Repeats, distinct};
 use super::{Call, Response};
-use crate::broker::Leader;
+use crate::leadership::Leader;
 use crate::metadata::Topic;
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -60,7 +60,9 @@ async fn find(
     if call.version < first_version {
         return Err(ResponseError::UnsupportedVersion.into());
     }
-    let Leader { partition, epoch } = call.broker.leader(topic, wanted.partition_index, wanted.current_leader_epoch)?;
+    let Leader { partition, reign } =
+        call.broker.leader(topic, wanted.partition_index, wanted.current_leader_epoch).await?;
+    let epoch = reign.term;
     let bounds = partition.bounds();
     let timeless = |offset, leader_epoch| Ok(Some(Found { offset, timestamp: -1, leader_epoch }));
     match wanted.timestamp {

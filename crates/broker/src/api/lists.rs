@@ -1,8 +1,9 @@
-//! What admin requests do with a list that names something twice.
+//! What admin requests do with their lists.
 
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
+use kafka_protocol::messages::TopicName;
 
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -34,4 +35,19 @@ impl<K: Hash + Eq> Repeats<K> {
 /// One outcome for each of `count` items, given what became of the change that they were drafted in.
 pub fn outcomes<T>(change: Result<Vec<Result<T, ErrorCode>>, ErrorCode>, count: usize) -> Vec<Result<T, ErrorCode>> {
     change.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+}
+
+/// The partitions that a request names, or all of them if its list is null.
+pub struct Selection<'a>(Option<HashSet<(&'a str, i32)>>);
+
+impl<'a> Selection<'a> {
+    pub fn new(topics: Option<impl Iterator<Item = (&'a TopicName, &'a Vec<i32>)>>) -> Self {
+        Self(topics.map(|topics| {
+            topics.flat_map(|(name, indexes)| indexes.iter().map(|&index| (name.as_str(), index))).collect()
+        }))
+    }
+
+    pub fn has(&self, topic: &str, index: i32) -> bool {
+        self.0.as_ref().is_none_or(|named| named.contains(&(topic, index)))
+    }
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
@@ -6,44 +8,53 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use kohort_settings::{Overrides, keys};
 
 use super::call::Operations;
+use super::layout::{Address, Layout, Placement};
 use super::lists::distinct;
 use super::{Call, Response};
-use crate::metadata::{Topic, check_name};
+use crate::metadata::{Change, Topic, check_name};
 use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<MetadataResponse> {
     let broker = call.broker;
     let operations = Operations::Topic.if_asked(request.include_topic_authorized_operations);
-    let topics = match request.topics.filter(|topics| call.version > 0 || !topics.is_empty()) {
-        None => broker.catalog.topics().iter().map(|topic| describe(&call, topic, operations)).collect(),
+    let found = match request.topics.filter(|topics| call.version > 0 || !topics.is_empty()) {
+        None => broker.catalog.topics().into_iter().map(Ok).collect(),
         Some(topics)
             if call.version < 12 && topics.iter().any(|topic| topic.name.is_none() || !topic.topic_id.is_nil()) =>
         {
             return Response(refuse_ids(topics));
         }
-        Some(topics) if topics.iter().any(|topic| !topic.topic_id.is_nil()) => by_id(&call, topics, operations),
+        Some(topics) if topics.iter().any(|topic| !topic.topic_id.is_nil()) => by_id(&call, topics),
         Some(topics) => {
             let names =
                 distinct(topics.into_iter().map(|topic| topic.name.unwrap_or_default()).collect(), Clone::clone);
             by_name(&call, names, request.allow_auto_topic_creation, operations).await
         }
     };
-    let node = MetadataResponseBroker::default()
-        .with_node_id(broker.node_id)
-        .with_host(call.client.endpoint.host.clone())
-        .with_port(call.client.endpoint.port)
-        .with_rack(broker.rack.clone());
+    let shards: Vec<_> =
+        distinct(found.iter().flatten().flat_map(|topic| topic.shards.iter().copied()).collect(), |shard| *shard);
+    let layout = call.settled_layout(shards.into_iter()).await;
+    let brokers =
+        layout.brokers().filter(|broker| broker.is_serving).map(|Address { id, host, port, rack, .. }| {
+            MetadataResponseBroker::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
+        });
+    let topics = found
+        .into_iter()
+        .map(|found| found.map_or_else(|missing| *missing, |topic| describe(&layout, &topic, operations)));
     Response(
         MetadataResponse::default()
-            .with_brokers(vec![node])
+            .with_brokers(brokers.collect())
             .with_cluster_id(Some(broker.cluster_id.clone()))
-            .with_controller_id(broker.node_id)
-            .with_topics(topics)
+            .with_controller_id(layout.controller())
+            .with_topics(topics.collect())
             .with_cluster_authorized_operations(
                 Operations::Cluster.if_asked(request.include_cluster_authorized_operations),
             ),
     )
 }
+
+/// A topic, or the row that says why there is none.
+type Found = Result<Arc<Topic>, Box<MetadataResponseTopic>>;
 
 /// Versions 10 and 11 have the field for a topic id, but Kafka never served it there.
 fn refuse_ids(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
@@ -56,49 +67,38 @@ fn refuse_ids(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
     MetadataResponse::default().with_topics(topics.into_iter().map(refuse).collect())
 }
 
-fn by_id(call: &Call, topics: Vec<MetadataRequestTopic>, operations: i32) -> Vec<MetadataResponseTopic> {
+fn by_id(call: &Call, topics: Vec<MetadataRequestTopic>) -> Vec<Found> {
     let ids = distinct(topics.iter().map(|topic| topic.topic_id).filter(|id| !id.is_nil()).collect(), |id| *id);
     let unknown =
         MetadataResponseTopic::default().with_error_code(ResponseError::UnknownTopicId.code()).with_name(None);
-    let find = |id| match call.broker.catalog.topic_by_id(id) {
-        Some(topic) => describe(call, &topic, operations),
-        None => unknown.clone().with_topic_id(id),
-    };
-    ids.into_iter().map(find).collect()
+    ids.into_iter()
+        .map(|id| call.broker.catalog.topic_by_id(id).ok_or_else(|| unknown.clone().with_topic_id(id).into()))
+        .collect()
 }
 
-async fn by_name(
-    call: &Call<'_>,
-    names: Vec<TopicName>,
-    may_create: bool,
-    operations: i32,
-) -> Vec<MetadataResponseTopic> {
+async fn by_name(call: &Call<'_>, names: Vec<TopicName>, may_create: bool, operations: i32) -> Vec<Found> {
     let catalog = &call.broker.catalog;
     let is_missing = |name: &&TopicName| catalog.topic(name).is_none() && check_name(name).is_ok();
     if may_create
         && names.iter().any(|name| is_missing(&name))
         && catalog.settings().get(keys::AUTO_CREATE_TOPICS_ENABLE)
     {
+        let create_all = |change: &mut Change| {
+            let create = |name: &TopicName| {
+                Some((name.clone(), change.create_topic(name, None, None, Overrides::new(), &[]).err()?))
+            };
+            names.iter().filter(is_missing).filter_map(create).reduce(|first, _| first)
+        };
         // What is not created is reported as unknown, and the client asks again.
-        let _ = call
-            .broker
-            .change_metadata(0, false, |change| {
-                for name in names.iter().filter(is_missing) {
-                    if let Err(ErrorCode { message, .. }) = change.create_topic(name, None, None, Overrides::new()) {
-                        tracing::warn!("did not create topic {}: {}", name.as_str(), message.unwrap_or_default());
-                    }
-                }
-            })
-            .await;
+        if let Ok(Some((name, error))) = call.broker.change_metadata(0, false, create_all).await {
+            tracing::warn!("did not create topic {}: {}", name.as_str(), error.message.unwrap_or_default());
+        }
     }
-    let find = |name: TopicName| match catalog.topic(&name) {
-        Some(topic) => describe(call, &topic, operations),
-        None => MetadataResponseTopic::default()
-            .with_error_code(absence(&name).code)
-            .with_name(Some(name))
-            .with_topic_authorized_operations(operations),
+    let missing = |name: TopicName| {
+        let row = MetadataResponseTopic::default().with_error_code(absence(&name).code);
+        Box::new(row.with_name(Some(name)).with_topic_authorized_operations(operations))
     };
-    names.into_iter().map(find).collect()
+    names.into_iter().map(|name| catalog.topic(&name).ok_or_else(|| missing(name))).collect()
 }
 
 /// Why there is no topic of this name.
@@ -106,15 +106,17 @@ pub fn absence(name: &str) -> ErrorCode {
     check_name(name).err().unwrap_or_else(|| ResponseError::UnknownTopicOrPartition.into())
 }
 
-fn describe(call: &Call, topic: &Topic, operations: i32) -> MetadataResponseTopic {
-    let node = call.broker.node_id;
+fn describe(layout: &Layout, topic: &Topic, operations: i32) -> MetadataResponseTopic {
     let partitions = topic.places().map(|(shard, id)| {
+        let Placement { error_code, leader, epoch, replicas, in_sync, offline } = layout.placement(shard);
         MetadataResponsePartition::default()
+            .with_error_code(error_code)
             .with_partition_index(id.index)
-            .with_leader_id(node)
-            .with_leader_epoch(call.broker.shards.get(shard).term())
-            .with_replica_nodes(vec![node])
-            .with_isr_nodes(vec![node])
+            .with_leader_id(leader)
+            .with_leader_epoch(epoch)
+            .with_replica_nodes(replicas)
+            .with_isr_nodes(in_sync)
+            .with_offline_replicas(offline)
     });
     MetadataResponseTopic::default()
         .with_name(Some(topic.name.clone()))

@@ -2,12 +2,14 @@
 
 mod call;
 mod dispatch;
+mod layout;
 mod lists;
 
 pub use call::Call;
 use dispatch::{Api, Response};
 pub use dispatch::{Pace, Respond, Started, find};
 use kafka_protocol::messages::ApiKey;
+pub use produce::RefusedStarts;
 
 macro_rules! table {
     ($($key:ident $min:literal..=$max:literal $pace:ident $file:ident;)*) => {
@@ -22,6 +24,7 @@ macro_rules! table {
 }
 
 mod alter_configs;
+mod alter_partition_reassignments;
 mod api_versions;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
@@ -35,7 +38,9 @@ mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
+mod describe_quorum;
 mod describe_topic_partitions;
+mod elect_leaders;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -82,9 +87,12 @@ table! {
     DescribeLogDirs             1..=5  InTurn    describe_log_dirs;
     CreatePartitions            0..=3  InTurn    create_partitions;
     DeleteGroups                0..=3  InTurn    delete_groups;
+    ElectLeaders                0..=2  InTurn    elect_leaders;
     IncrementalAlterConfigs     0..=1  InTurn    incremental_alter_configs;
+    AlterPartitionReassignments 0..=1  InTurn    alter_partition_reassignments;
     ListPartitionReassignments  0..=0  InTurn    list_partition_reassignments;
     OffsetDelete                0..=0  InTurn    offset_delete;
+    DescribeQuorum              0..=2  InTurn    describe_quorum;
     DescribeCluster             0..=2  InTurn    describe_cluster;
     ConsumerGroupHeartbeat      0..=1  InTurn    consumer_group_heartbeat;
     ConsumerGroupDescribe       0..=1  InTurn    consumer_group_describe;

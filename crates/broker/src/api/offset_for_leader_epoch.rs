@@ -6,17 +6,20 @@ use super::{Call, Response};
 use crate::metadata::Topic;
 
 pub async fn handle(call: Call<'_>, request: OffsetForLeaderEpochRequest) -> Response<OffsetForLeaderEpochResponse> {
-    let topics = request.topics.into_iter().map(|wanted| {
-        let topic = call.broker.catalog.topic(&wanted.topic);
-        let partitions = wanted.partitions.iter().map(|partition| end_of(&call, topic.as_deref(), partition));
-        OffsetForLeaderTopicResult::default().with_partitions(partitions.collect()).with_topic(wanted.topic)
-    });
-    Response(OffsetForLeaderEpochResponse::default().with_topics(topics.collect()))
+    let mut response = OffsetForLeaderEpochResponse::default();
+    for wanted in request.topics {
+        let (topic, mut rows) = (call.broker.catalog.topic(&wanted.topic), Vec::new());
+        for partition in &wanted.partitions {
+            rows.push(end_of(&call, topic.as_deref(), partition).await);
+        }
+        response.topics.push(OffsetForLeaderTopicResult::default().with_topic(wanted.topic).with_partitions(rows));
+    }
+    Response(response)
 }
 
-fn end_of(call: &Call, topic: Option<&Topic>, wanted: &OffsetForLeaderPartition) -> EpochEndOffset {
+async fn end_of(call: &Call<'_>, topic: Option<&Topic>, wanted: &OffsetForLeaderPartition) -> EpochEndOffset {
     let row = EpochEndOffset::default().with_partition(wanted.partition);
-    let leader = call.broker.leader(topic, wanted.partition, wanted.current_leader_epoch);
+    let leader = call.broker.leader(topic, wanted.partition, wanted.current_leader_epoch).await;
     match leader.map(|leader| leader.end_of_epoch(wanted.leader_epoch)) {
         Ok(Some((epoch, end_offset))) => row.with_leader_epoch(epoch).with_end_offset(end_offset),
         Ok(None) => row,

@@ -87,7 +87,7 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<L
     while let Some(key) = session.due.pop_front() {
         let Some(slot) = session.slots.get_mut(&key) else { continue };
         let limit = ReadLimit { max_bytes: slot.max_bytes.min(left_bytes), at_least_one, wait: Wait::No };
-        let outcome = match resolve(call, &key, slot) {
+        let outcome = match resolve(call, &key, slot).await {
             Ok(partition) => read(&partition, slot.offset, limit).await.map(|read| (partition, read)),
             Err(error) => Err(error),
         };
@@ -102,7 +102,7 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<L
     looked
 }
 
-fn resolve(call: &Call, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Partition>, Unread> {
+async fn resolve(call: &Call<'_>, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Partition>, Unread> {
     let catalog = &call.broker.catalog;
     let topic = match name {
         TopicKey::Name(name) => catalog.topic(name).ok_or(ResponseError::UnknownTopicOrPartition),
@@ -113,7 +113,7 @@ fn resolve(call: &Call, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Part
         }),
     };
     let topic = slot.topic.insert(topic?);
-    let leader = call.broker.leader(Some(topic), *index, slot.leader_epoch)?;
+    let leader = call.broker.leader(Some(topic), *index, slot.leader_epoch).await?;
     if slot.last_fetched_epoch >= 0 {
         let (epoch, end_offset) =
             leader.end_of_epoch(slot.last_fetched_epoch).ok_or(ResponseError::OffsetOutOfRange)?;

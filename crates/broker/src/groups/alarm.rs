@@ -1,55 +1,57 @@
-//! A coordinator's task: it wakes the machine at its deadlines, and loads it again after a failure.
+//! A coordinator's task during one reign: it wakes the machine at its deadlines, and loads it again after a failure.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use kohort_cluster::Reign;
+use kohort_log::Command;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Host;
 use super::host::Next;
+use crate::writes::Proposal;
 
 /// An alarm this late means that the process was stalled. Heartbeats may be waiting unread, and get as long again.
 const STALL: Duration = Duration::from_millis(100);
-const RELOAD_BACKOFF: Duration = Duration::from_secs(1);
+const RELOAD_BACKOFF: Duration = Duration::from_millis(100);
 
-pub(super) async fn keep_time(host: Arc<Host>) {
-    // Any step passes on the jobs and events that loading has left.
-    host.tell(|_, _| {});
+pub(super) async fn keep_time(host: Arc<Host>, reign: Arc<Reign>) {
     loop {
-        match host.next() {
-            Next::WakeAt(None) => host.changed.notified().await,
+        let changed = host.changed.notified();
+        match host.next(&reign) {
+            Next::WakeAt(None) => changed.await,
             Next::WakeAt(Some(at_ms)) => {
                 let due = (host.started + Duration::from_millis(at_ms)).max(Instant::now());
                 tokio::select! {
                     biased;
-                    () = sleep_until(due) => wake(&host, due).await,
-                    () = host.changed.notified() => {}
+                    () = sleep_until(due) => wake(&host, &reign, due).await,
+                    () = changed => {}
                 }
             }
-            Next::Reload => reload(&host).await,
+            Next::Reload => reload(&host, &reign).await,
             Next::Stop => return,
         }
     }
 }
 
-async fn wake(host: &Arc<Host>, due: Instant) {
-    if due.elapsed() >= STALL {
+async fn wake(host: &Arc<Host>, reign: &Reign, due: Instant) {
+    // A leader that may have been deposed evicts nobody: the members may be heartbeating to another.
+    let is_leader = reign.confirm().await;
+    if !is_leader || due.elapsed() >= STALL {
         sleep(STALL).await;
     }
     // The first yield has the runtime poll its sockets, and the second lets their tasks run.
     tokio::task::yield_now().await;
     tokio::task::yield_now().await;
-    host.tell(|machine, turn| machine.wake(turn));
+    if is_leader {
+        host.tell(|machine, turn| machine.wake(turn));
+    }
 }
 
-async fn reload(host: &Arc<Host>) {
-    if host.barrier().await {
-        let loading = host.clone();
-        match tokio::task::spawn_blocking(move || loading.load()).await {
-            Ok(Ok(())) => return host.tell(|_, _| {}),
-            Ok(Err(error)) => tracing::error!("cannot load a group coordinator: {error}"),
-            Err(_) => {}
-        }
+async fn reload(host: &Arc<Host>, reign: &Arc<Reign>) {
+    // The barrier waits for all that the last load proposed.
+    if Proposal::new(reign, &[Command::Barrier]).applied().await.is_ok() {
+        host.load(reign).await.unwrap_or_else(|error| tracing::error!("cannot load a group coordinator: {error}"));
     }
     sleep(RELOAD_BACKOFF).await;
 }

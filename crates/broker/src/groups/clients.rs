@@ -24,7 +24,7 @@ impl Coordinators {
     }
 
     pub fn note_member(&self, client: &Client, group_id: &str) {
-        if self.evicts_on_disconnect && group_id.len() <= i16::MAX as usize {
+        if self.config.disconnect_grace_ms.is_some() && group_id.len() <= i16::MAX as usize {
             let mut groups = client.groups.lock();
             if groups.len() < MAX_GROUPS && !groups.contains(group_id.as_bytes()) {
                 groups.insert(wire::text(group_id));

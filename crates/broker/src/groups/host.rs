@@ -4,9 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use kohort_cluster::Reign;
 use kohort_groups::{Answer, AssignmentJob, Config, Coordinator, Loader, Output, Record, Reply, Step, Time};
 use kohort_log::batch::Builder;
-use kohort_log::{Command, PartitionId, ShardId};
+use kohort_log::{Command, Partition, PartitionId, ShardId};
 use kohort_settings::keys;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
@@ -15,20 +16,20 @@ use tokio::time::Instant;
 use super::written::Written;
 use crate::clock::{millis, wall_ms};
 use crate::metadata::Catalog;
-use crate::shards::Shards;
 use crate::wire::ResponseError;
 
 const KEPT_BATCH_BYTES: usize = 64 << 10;
+/// A partition this small is loaded before another thread would have started on it.
+const INLINE_LOAD_BYTES: u64 = 16 << 10;
 
 type Waiter = oneshot::Sender<Reply<Answer>>;
 pub type Machine = Coordinator<Waiter>;
 pub type Turn<'a> = Step<'a, Waiter>;
 
 pub struct Host {
-    shards: Arc<Shards>,
     catalog: Arc<Catalog>,
     config: Arc<Config>,
-    shard: ShardId,
+    pub shard: ShardId,
     partition: PartitionId,
     write_timeout: Duration,
     /// The origin of the machine's monotonic time.
@@ -41,7 +42,7 @@ pub struct Host {
 enum State {
     Loaded(Box<Loaded>),
     /// Nothing is rolled back: after a failed write or a panic the machine is dropped, and the log is read again.
-    Loading,
+    Loading(Arc<Reign>),
     Resigned,
 }
 
@@ -49,9 +50,7 @@ struct Loaded {
     machine: Machine,
     output: Output<Waiter>,
     batch: Builder,
-    /// Writes are tied to the term of the load, since a later leader may have changed the log.
-    term: i32,
-    written: Written,
+    written: Arc<Written>,
     /// When the alarm task will next wake the machine.
     alarm_ms: u64,
 }
@@ -64,16 +63,10 @@ pub(super) enum Next {
 }
 
 impl Host {
-    pub(super) fn new(
-        shards: Arc<Shards>,
-        catalog: Arc<Catalog>,
-        config: Arc<Config>,
-        shard: ShardId,
-        partition: PartitionId,
-    ) -> Arc<Self> {
+    pub(super) fn new(catalog: Arc<Catalog>, config: Arc<Config>, shard: ShardId, partition: PartitionId) -> Arc<Self> {
         let write_timeout = millis(catalog.settings().get(keys::OFFSETS_COMMIT_TIMEOUT_MS));
-        let (started, state, changed) = (Instant::now(), Mutex::new(State::Loading), Notify::new());
-        Arc::new(Self { shards, catalog, config, shard, partition, write_timeout, started, state, changed })
+        let (started, state, changed) = (Instant::now(), Mutex::new(State::Resigned), Notify::new());
+        Arc::new(Self { catalog, config, shard, partition, write_timeout, started, state, changed })
     }
 
     /// Takes a step that has its reply at once, and returns that when it may leave.
@@ -107,11 +100,11 @@ impl Host {
     fn step<T>(
         self: &Arc<Self>,
         act: impl FnOnce(&mut Machine, &mut Turn) -> T,
-    ) -> Result<(T, Written), ResponseError> {
+    ) -> Result<(T, Arc<Written>), ResponseError> {
         let mut state = self.state.lock();
         let loaded = match &mut *state {
             State::Loaded(loaded) => loaded,
-            State::Loading => return Err(ResponseError::CoordinatorLoadInProgress),
+            State::Loading(_) => return Err(ResponseError::CoordinatorLoadInProgress),
             State::Resigned => return Err(ResponseError::NotCoordinator),
         };
         let now = self.now();
@@ -125,13 +118,13 @@ impl Host {
             Some(outcome)
         }));
         let Ok(Some(outcome)) = stepped else {
-            *state = State::Loading;
-            self.changed.notify_one();
+            *state = State::Loading(loaded.written.reign.clone());
+            self.changed.notify_waiters();
             return Err(ResponseError::NotCoordinator);
         };
         if let Some(alarm_ms) = loaded.machine.next_alarm().filter(|&at_ms| at_ms < loaded.alarm_ms) {
             loaded.alarm_ms = alarm_ms;
-            self.changed.notify_one();
+            self.changed.notify_waiters();
         }
         let written = loaded.written.clone();
         let Output { released, events, jobs, .. } = &mut loaded.output;
@@ -162,7 +155,7 @@ impl Host {
     }
 
     /// Under the lock, so that writes reach the log in the order of their steps.
-    fn propose(&self, Loaded { output, batch, term, written, .. }: &mut Loaded, now: Time) {
+    fn propose(&self, Loaded { output, batch, written, .. }: &mut Loaded, now: Time) {
         if output.records.is_empty() {
             return;
         }
@@ -170,58 +163,65 @@ impl Host {
         output.records.clear();
         let append = Command::Append { partition: self.partition, batch: batch.finish(now.wall_ms) };
         // A refusal drops the callback, which marks the load as failed.
-        let _ = self.shards.propose_in(self.shard, *term, now.wall_ms, &[append], written.on_applied(output.write));
+        let _ = written.reign.propose(now.wall_ms, &[append], written.on_applied(output.write));
         batch.shrink_to(KEPT_BATCH_BYTES);
     }
 
-    pub(super) fn next(&self) -> Next {
+    /// What the alarm task of `reign` does next.
+    pub(super) fn next(&self, reign: &Arc<Reign>) -> Next {
         match &mut *self.state.lock() {
-            State::Loaded(loaded) => {
+            State::Loaded(loaded) if Arc::ptr_eq(&loaded.written.reign, reign) => {
                 let alarm_ms = loaded.machine.next_alarm();
                 loaded.alarm_ms = alarm_ms.unwrap_or(u64::MAX);
                 Next::WakeAt(alarm_ms)
             }
-            State::Loading => Next::Reload,
-            State::Resigned => Next::Stop,
+            State::Loading(loading) if Arc::ptr_eq(loading, reign) => Next::Reload,
+            _ => Next::Stop,
         }
     }
 
     pub(super) fn resign(&self) {
-        *self.state.lock() = State::Resigned;
-        self.changed.notify_one();
+        let _dropped_outside_the_lock = std::mem::replace(&mut *self.state.lock(), State::Resigned);
+        self.changed.notify_waiters();
     }
 
-    pub(super) fn stored_bytes(&self) -> u64 {
-        self.shards.get(self.shard).partition(self.partition).map_or(0, |partition| partition.size_bytes())
+    pub(super) async fn take_office(self: &Arc<Self>, reign: &Arc<Reign>) -> kohort_log::Result<()> {
+        *self.state.lock() = State::Loading(reign.clone());
+        self.load(reign).await
     }
 
-    /// Waits until all that an earlier load proposed is in the log.
-    pub(super) async fn barrier(&self) -> bool {
-        self.shards.propose(self.shard, &[Command::Barrier]).applied().await.is_ok()
+    /// Replays the partition into a new machine. All that was proposed to it must have been applied.
+    pub(super) async fn load(self: &Arc<Self>, reign: &Arc<Reign>) -> kohort_log::Result<()> {
+        let store = &self.catalog.shards.store;
+        let Some(partition) = store.shard(self.shard).partition(self.partition) else { return Ok(()) };
+        let is_small = partition.size_bytes() <= INLINE_LOAD_BYTES;
+        let (host, reign) = (self.clone(), reign.clone());
+        let load = move || host.replay(&partition, reign);
+        if is_small { load() } else { tokio::task::spawn_blocking(load).await.unwrap_or(Ok(())) }?;
+        // Any step passes on the jobs and events that loading has left.
+        self.tell(|_, _| {});
+        Ok(())
     }
 
-    /// Replays the partition into a new machine. It waits for the disk.
-    pub(super) fn load(&self) -> kohort_log::Result<()> {
-        let shard = self.shards.get(self.shard);
-        let term = shard.term();
+    fn replay(&self, partition: &Partition, reign: Arc<Reign>) -> kohort_log::Result<()> {
         let mut loader = Loader::new(self.config.clone(), uuid::Uuid::new_v4().as_u64_pair().0);
-        if let Some(partition) = shard.partition(self.partition) {
-            partition
-                .scan(|_, record| loader.replay(Record { key: record.key.unwrap_or_default(), value: record.value }))?;
+        partition
+            .scan(|_, record| loader.replay(Record { key: record.key.unwrap_or_default(), value: record.value }))?;
+        // Under the lock, so that no change to the topics falls between this step and the next.
+        let mut state = self.state.lock();
+        if !matches!(&*state, State::Loading(loading) if Arc::ptr_eq(loading, &reign)) {
+            return Ok(());
         }
         let (now, mut output) = (self.now(), Output::default());
         let machine = loader.loaded(&mut Step { now, metadata: &*self.catalog, output: &mut output });
         let machine = machine.map_err(|error| kohort_log::Error::Damaged {
-            path: self.shards.store.dir().to_owned(),
+            path: self.catalog.shards.store.dir().to_owned(),
             reason: format!("in partition {}, {error}", self.partition.index),
         })?;
         let mut loaded =
-            Loaded { machine, output, batch: Builder::default(), term, written: Written::default(), alarm_ms: 0 };
-        let mut state = self.state.lock();
-        if let State::Loading = *state {
-            self.propose(&mut loaded, now);
-            *state = State::Loaded(Box::new(loaded));
-        }
+            Loaded { machine, output, batch: Builder::default(), written: Written::new(reign), alarm_ms: 0 };
+        self.propose(&mut loaded, now);
+        *state = State::Loaded(Box::new(loaded));
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
 //! How many of a coordinator's writes are committed. A reply leaves only once the write that it rests on is.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use kohort_cluster::Reign;
 use kohort_log::{AppendResult, Done};
 use tokio::sync::watch;
 
@@ -15,25 +17,33 @@ struct Count {
 }
 
 /// Belongs to one load of a coordinator.
-#[derive(Clone, Default)]
-pub struct Written(watch::Sender<Count>);
+pub struct Written {
+    /// Writes are tied to the reign of the load, since after it another leader may have changed the log.
+    pub reign: Arc<Reign>,
+    count: watch::Sender<Count>,
+}
 
 impl Written {
+    pub fn new(reign: Arc<Reign>) -> Arc<Self> {
+        Arc::new(Self { reign, count: watch::Sender::default() })
+    }
+
     /// What to do when write number `write` has been applied.
-    pub fn on_applied(&self, write: u64) -> Done {
+    pub fn on_applied(self: &Arc<Self>, write: u64) -> Done {
         let mut outcome = Outcome { written: self.clone(), committed: None };
         Box::new(move |results: &[AppendResult]| outcome.set(results.iter().all(Result::is_ok).then_some(write)))
     }
 
     pub fn has_failed(&self) -> bool {
-        self.0.borrow().failed
+        self.count.borrow().failed
     }
 
     pub async fn wait_for(&self, write: u64, timeout: Duration) -> Result<(), ResponseError> {
-        if write == 0 || self.0.borrow().committed >= write {
-            return Ok(());
+        if write == 0 || self.count.borrow().committed >= write {
+            // No write shows that this node still leads, and a deposed one would answer from stale memory.
+            return if self.reign.confirm().await { Ok(()) } else { Err(ResponseError::NotCoordinator) };
         }
-        let mut receiver = self.0.subscribe();
+        let mut receiver = self.count.subscribe();
         match tokio::time::timeout(timeout, receiver.wait_for(|count| count.committed >= write || count.failed)).await {
             Ok(Ok(count)) if count.committed >= write => Ok(()),
             Ok(_) => Err(ResponseError::NotCoordinator),
@@ -44,7 +54,7 @@ impl Written {
 
 /// Reports when dropped, since a write in doubt is one whose callback is never called.
 struct Outcome {
-    written: Written,
+    written: Arc<Written>,
     committed: Option<u64>,
 }
 
@@ -56,7 +66,7 @@ impl Outcome {
 
 impl Drop for Outcome {
     fn drop(&mut self) {
-        self.written.0.send_modify(|count| match self.committed {
+        self.written.count.send_modify(|count| match self.committed {
             Some(write) if !count.failed => count.committed = write,
             _ => count.failed = true,
         });

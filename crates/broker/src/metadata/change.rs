@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use kafka_protocol::messages::BrokerId;
+use kohort_cluster::View;
 use kohort_log::ShardId;
 use kohort_settings::{Overrides, keys};
-use tokio::sync::OwnedMutexGuard;
 use uuid::Uuid;
 
+use super::follow::Books;
 use super::topic::{RESERVED_NAMES, collision_key};
 use super::{Catalog, Owner, Topic, check_name, random_id};
 use crate::wire::{self, ErrorCode, ResponseError};
@@ -20,21 +22,11 @@ const MAX_PARTITIONS: usize = 1_000_000;
 /// The most groups with configs of their own.
 const MAX_CONFIGURED_GROUPS: usize = 100_000;
 
-/// What only changes need to know.
-#[derive(Default)]
-pub(super) struct Books {
-    pub partitions: usize,
-    /// Topics by their [`collision_key`].
-    pub names: HashMap<String, Arc<Topic>>,
-    /// Of the cluster default and of brokers.
-    pub broker_overrides: BTreeMap<Owner, Overrides>,
-    pub next_producer_id: i64,
-}
-
-/// No other change is made while this lives. Dropping it changes nothing, which is how `validate_only` works.
-pub struct Change {
-    pub(super) catalog: Arc<Catalog>,
-    pub(super) books: OwnedMutexGuard<Books>,
+/// Dropping it changes nothing, which is how `validate_only` works.
+pub struct Change<'a> {
+    pub(super) catalog: &'a Catalog,
+    pub(super) books: &'a Books,
+    view: Arc<View>,
     /// `None` deletes the topic.
     pub(super) topics: BTreeMap<Uuid, Option<Arc<Topic>>>,
     pub(super) configs: BTreeMap<Owner, Overrides>,
@@ -45,11 +37,12 @@ pub struct Change {
     pub(super) allowance: usize,
 }
 
-impl Catalog {
-    pub async fn begin(self: &Arc<Self>) -> Change {
-        Change {
-            books: self.books.clone().lock_owned().await,
-            catalog: self.clone(),
+impl<'a> Change<'a> {
+    pub(super) fn new(catalog: &'a Catalog, books: &'a Books) -> Self {
+        Self {
+            catalog,
+            books,
+            view: catalog.shards.view(),
             topics: BTreeMap::new(),
             configs: BTreeMap::new(),
             next_producer_id: None,
@@ -57,12 +50,6 @@ impl Catalog {
             new_partitions: 0,
             allowance: MAX_NEW_PARTITIONS,
         }
-    }
-}
-
-impl Change {
-    pub fn is_empty(&self) -> bool {
-        self.topics.is_empty() && self.configs.is_empty() && self.next_producer_id.is_none()
     }
 
     /// Whether a topic of this name could be created.
@@ -84,30 +71,40 @@ impl Change {
         }
     }
 
-    /// `None` stands for the broker's default.
+    /// `None` stands for the broker's default. `assignments` are empty, or name the replicas of each partition.
     pub fn create_topic(
         &mut self,
         name: &str,
         partitions: Option<i32>,
         replication_factor: Option<i32>,
         overrides: Overrides,
+        assignments: &[&[BrokerId]],
     ) -> Result<Arc<Topic>, ErrorCode> {
         self.check_new_name(name)?;
         let settings = self.catalog.settings();
         let partitions = partitions.unwrap_or_else(|| settings.get(keys::NUM_PARTITIONS));
         let factor = replication_factor.unwrap_or_else(|| settings.get(keys::DEFAULT_REPLICATION_FACTOR));
-        if factor != 1 {
-            let message = format!("The replication factor cannot be {factor}: there is one broker.");
+        // A smaller factor is raised: every partition has the replicas of its shard.
+        let brokers = self.view.brokers().count().max(1);
+        if !(1..=brokers as i32).contains(&factor) {
+            let message = format!(
+                "The replication factor must be from 1 to the number of brokers, {brokers}, and {factor} is not."
+            );
             return Err(ErrorCode::new(ResponseError::InvalidReplicationFactor, message));
         }
         let config = settings.topic_config(&overrides);
         let empty = Topic { id: random_id(), name: wire::text(name).into(), shards: Vec::new(), overrides, config };
-        let topic = self.grow_topic(&empty, partitions)?;
+        let topic = self.grow_topic(&empty, partitions, assignments)?;
         self.new_names.insert(collision_key(name), topic.clone());
         Ok(topic)
     }
 
-    pub fn grow_topic(&mut self, topic: &Topic, partitions: i32) -> Result<Arc<Topic>, ErrorCode> {
+    pub fn grow_topic(
+        &mut self,
+        topic: &Topic,
+        partitions: i32,
+        assignments: &[&[BrokerId]],
+    ) -> Result<Arc<Topic>, ErrorCode> {
         let held = topic.partition_count();
         if partitions <= held {
             let message = format!("The number of partitions must be more than {held}, and {partitions} is not.");
@@ -121,13 +118,34 @@ impl Change {
             let message = format!("A request may add {MAX_NEW_PARTITIONS} partitions, up to {MAX_PARTITIONS} in all.");
             return Err(ErrorCode::new(ResponseError::PolicyViolation, message));
         }
+        assignments.iter().try_for_each(|replicas| self.check_replicas(replicas, assignments[0].len()))?;
         self.check_room()?;
         self.new_partitions += added;
-        // Each partition goes to the shard after the last one's, so that small topics spread too.
-        let data_shards = usize::from(self.catalog.shards.store.identity().data_shards);
         let mut topic = topic.clone();
-        topic.shards.extend((first..first + added).map(|turn| ShardId(1 + (turn % data_shards) as u16)));
+        topic
+            .shards
+            .extend((0..added).map(|at| self.shard_for(first + at, assignments.get(at).map(|replicas| *replicas[0]))));
         Ok(self.put(topic))
+    }
+
+    /// Each partition goes to the shard after the last one's, so that small topics spread too. One that was assigned
+    /// takes its turn among the shards that its first replica prefers to lead.
+    fn shard_for(&self, turn: usize, leader: Option<i32>) -> ShardId {
+        let data_shards = self.view.shards.len() - 1;
+        let preferred =
+            |shard: &usize| leader.is_some() && self.view.shards[*shard].replicas.first() == leader.as_ref();
+        let choices: Vec<_> = (1..=data_shards).filter(preferred).collect();
+        ShardId(if choices.is_empty() { 1 + turn % data_shards } else { choices[turn % choices.len()] } as u16)
+    }
+
+    fn check_replicas(&self, replicas: &[BrokerId], count: usize) -> Result<(), ErrorCode> {
+        let named = self.view.brokers().filter(|broker| replicas.contains(&broker.profile.id.into())).count();
+        if named == replicas.len() && named == count && named > 0 {
+            return Ok(());
+        }
+        let brokers: Vec<_> = self.view.brokers().map(|broker| broker.profile.id).collect();
+        let message = format!("Each partition must name the same number of different brokers, from {brokers:?}.");
+        Err(ErrorCode::new(ResponseError::InvalidReplicaAssignment, message))
     }
 
     pub fn delete_topic(&mut self, topic: &Topic) -> Result<(), ErrorCode> {

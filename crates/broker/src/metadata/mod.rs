@@ -1,8 +1,12 @@
-//! Topics, configs and producer ids. They are stored in the metadata shard, and read from memory.
+//! Topics, configs and producer ids. They are records in the metadata shard, which every node follows into memory.
+//!
+//! Any node drafts a change on what it has read, and the shard's leader appends it if nothing has come since.
 
+mod align;
 mod change;
 mod commit;
-mod load;
+mod declare;
+mod follow;
 mod producer_ids;
 mod records;
 mod topic;
@@ -14,38 +18,50 @@ pub use change::Change;
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
 use kafka_protocol::protocol::StrBytes;
+use kohort_cluster::Shards;
 use kohort_log::{Partition, ShardId};
 use kohort_settings::{GroupConfig, Overrides, Settings};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 pub use producer_ids::ProducerIds;
-pub use records::Owner;
+pub use records::{Owner, stored_offsets_topic};
+use tokio::sync::watch;
 pub use topic::{OFFSETS_TOPIC, Topic, check_name, random_id};
 use uuid::Uuid;
 
-use crate::shards::Shards;
-
 pub struct Catalog {
-    shards: Arc<Shards>,
+    pub shards: Arc<Shards>,
     by_name: DashMap<Bytes, Arc<Topic>, RandomState>,
     by_id: DashMap<Uuid, Arc<Topic>, RandomState>,
     groups: DashMap<String, (Overrides, GroupConfig), RandomState>,
     /// With the broker configs that were altered since the start.
     settings: RwLock<Arc<Settings>>,
-    /// Changes are made one at a time, each on top of the last.
-    books: Arc<tokio::sync::Mutex<change::Books>>,
+    /// Held while records are taken in, and while a change is drafted.
+    books: Mutex<follow::Books>,
+    /// The offset of the next record to take in.
+    offset: watch::Sender<i64>,
+    /// How many proposals to open and drop partitions are on their way.
+    aligning: watch::Sender<usize>,
+    /// This node's changes take turns, or they would only overtake each other.
+    changing: tokio::sync::Mutex<()>,
 }
 
 impl Catalog {
+    pub fn new(shards: Arc<Shards>, settings: &Settings) -> Arc<Self> {
+        let (by_name, by_id, groups, books, offset, aligning, changing) = Default::default();
+        let settings = RwLock::new(Arc::new(settings.clone()));
+        Arc::new(Self { shards, by_name, by_id, groups, settings, books, offset, aligning, changing })
+    }
+
+    pub fn offset(&self) -> i64 {
+        *self.offset.borrow()
+    }
+
     pub fn topic(&self, name: &str) -> Option<Arc<Topic>> {
         self.by_name.get(name.as_bytes()).map(|topic| topic.clone())
     }
 
     pub fn topic_by_id(&self, id: Uuid) -> Option<Arc<Topic>> {
         self.by_id.get(&id).map(|topic| topic.clone())
-    }
-
-    pub fn offsets_topic(&self) -> Arc<Topic> {
-        self.topic(OFFSETS_TOPIC).expect("it is made at the first start, and cannot be deleted")
     }
 
     /// Every topic, in order of name.
@@ -69,7 +85,7 @@ impl Catalog {
 
     /// Where all this is stored.
     pub fn partition(&self) -> Option<Arc<Partition>> {
-        self.shards.get(ShardId::METADATA).partition(records::PARTITION)
+        self.shards.store.shard(ShardId::METADATA).partition(records::PARTITION)
     }
 }
 

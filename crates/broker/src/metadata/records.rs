@@ -1,7 +1,9 @@
 //! The records of the metadata partition. They are stored data: add variants at the end, and change none.
 
+use std::collections::BTreeMap;
+
 use kohort_log::batch::Builder;
-use kohort_log::{PartitionId, Rolling, ShardId};
+use kohort_log::{Partition, PartitionId, Rolling, ShardId, Store};
 use kohort_settings::Overrides;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -35,10 +37,50 @@ pub struct StoredTopic {
     pub overrides: Overrides,
 }
 
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("writing to memory cannot fail")
+}
+
 /// `None` deletes the key.
 pub fn put(batch: &mut Builder, key: &Key, value: Option<&impl Serialize>) {
-    fn encode(value: &impl Serialize) -> Vec<u8> {
-        postcard::to_stdvec(value).expect("writing to memory cannot fail")
-    }
     batch.push(&encode(key), value.map(encode).as_deref());
+}
+
+/// The last value of each key in a stretch of the partition.
+#[derive(Default)]
+pub struct Latest {
+    /// `None` is a deleted topic.
+    pub topics: BTreeMap<Uuid, Option<StoredTopic>>,
+    pub configs: BTreeMap<Owner, Overrides>,
+    pub next_producer_id: Option<i64>,
+    /// The offset after the last record.
+    pub end: i64,
+}
+
+impl Latest {
+    pub fn read(partition: &Partition, from: i64) -> kohort_log::Result<Self> {
+        // The log can end in records that compaction has removed.
+        let mut latest = Self { end: partition.bounds().end, ..Self::default() };
+        partition.scan_from(from, |header, record| {
+            let value = record.value;
+            match postcard::from_bytes(record.key.unwrap_or_default())? {
+                Key::Topic(id) => _ = latest.topics.insert(id, value.map(postcard::from_bytes).transpose()?),
+                Key::Configs(owner) => {
+                    _ = latest.configs.insert(owner, value.map(postcard::from_bytes).transpose()?.unwrap_or_default())
+                }
+                Key::ProducerIds => latest.next_producer_id = value.map(postcard::from_bytes).transpose()?,
+            }
+            latest.end = latest.end.max(header.end_offset());
+            Ok::<_, postcard::Error>(())
+        })?;
+        Ok(latest)
+    }
+}
+
+/// The id of `__consumer_offsets` in a store that no broker is running on.
+pub fn stored_offsets_topic(store: &Store) -> kohort_log::Result<Option<Uuid>> {
+    let Some(partition) = store.shard(ShardId::METADATA).partition(PARTITION) else { return Ok(None) };
+    let is_offsets =
+        |topic: &Option<StoredTopic>| topic.as_ref().is_some_and(|topic| topic.name == super::OFFSETS_TOPIC);
+    Ok(Latest::read(&partition, 0)?.topics.into_iter().find(|(_, topic)| is_offsets(topic)).map(|(id, _)| id))
 }

@@ -10,11 +10,7 @@ use foldhash::HashSet;
 use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 
-/// Where clients of one listener are told to connect.
-pub struct Endpoint {
-    pub host: StrBytes,
-    pub port: i32,
-}
+use crate::api::RefusedStarts;
 
 /// A connection's requests run in its own task, which polls the oldest whenever anything happens on the connection.
 /// So the flags here need no wakers.
@@ -24,7 +20,9 @@ pub struct Client {
     pub address: SocketAddr,
     /// As Kafka shows it: `/127.0.0.1`.
     pub host: String,
-    pub endpoint: Arc<Endpoint>,
+    /// The name of the listener that it came to.
+    pub listener: Arc<str>,
+    pub refused_starts: RefusedStarts,
     /// Whether the software that it named in ApiVersions gains from held replies.
     pub tolerates_holds: AtomicBool,
     /// The groups to tell when the connection closes.
@@ -37,12 +35,13 @@ pub struct Client {
 }
 
 impl Client {
-    pub(super) fn new(ids: &AtomicU64, address: SocketAddr, endpoint: Arc<Endpoint>) -> Self {
+    pub(super) fn new(ids: &AtomicU64, address: SocketAddr, listener: Arc<str>) -> Self {
         Self {
             id: ids.fetch_add(1, Relaxed) + 1,
             address,
             host: format!("/{}", address.ip().to_canonical()),
-            endpoint,
+            listener,
+            refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
             groups: Mutex::default(),
             has_next: AtomicBool::new(false),

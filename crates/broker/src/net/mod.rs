@@ -5,6 +5,8 @@ mod connection;
 mod inbox;
 mod listeners;
 mod outbox;
+mod sockets;
 
-pub use client::{Client, Endpoint};
+pub use client::Client;
 pub use listeners::Listeners;
+pub use sockets::Sockets;

@@ -1,6 +1,8 @@
 //! The `kohort` command.
 
 mod assign;
+mod cluster;
+mod columns;
 mod serve;
 
 use std::io::Write;
@@ -14,11 +16,18 @@ use clap::Parser;
 enum Command {
     Serve(serve::Arguments),
     Assign(assign::Arguments),
+    Cluster(cluster::Arguments),
 }
 
 pub fn main() -> ExitCode {
+    main_on(|disk| disk)
+}
+
+/// For tests that put a faulty disk around the real one.
+pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Serve(arguments) => serve::run(arguments),
+        Command::Serve(arguments) => serve::run(arguments, wrap_disk),
+        Command::Cluster(arguments) => cluster::run(arguments),
         Command::Assign(arguments) => assign::run(arguments),
     };
     outcome.map_or_else(

@@ -3,13 +3,16 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use kohort_broker::WrapDisk;
 use kohort_settings::{Settings, Sources, keys};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::Error;
-use crate::running::Launch;
+use crate::launch::Launch;
 
 /// The most that macOS allows a process to ask for, and enough on any system without a hard limit.
 const UNLIMITED_DESCRIPTORS: u64 = 10_240;
@@ -34,6 +37,9 @@ pub struct Arguments {
     /// Keep the data in a temporary directory, without fsync, and remove it at exit
     #[arg(long, conflicts_with = "data_dir")]
     ephemeral: bool,
+    /// Run a cluster of this many nodes in this process, on the ports from --port up
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    nodes: usize,
 }
 
 fn parse_override(text: &str) -> Result<(String, String), &'static str> {
@@ -41,12 +47,12 @@ fn parse_override(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Error> {
+pub fn run(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(Error::new)?;
-    runtime.block_on(serve(arguments))
+    runtime.block_on(serve(arguments, wrap_disk))
 }
 
-async fn serve(arguments: Arguments) -> Result<(), Error> {
+async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     // Before anything is made, so that a signal during the start still cleans up.
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::new)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::new)?;
@@ -54,19 +60,27 @@ async fn serve(arguments: Arguments) -> Result<(), Error> {
     // choice to ignore the signal must stand.
     let ends_with_terminal = arguments.ephemeral && io::stderr().is_terminal();
     let mut hangup = ends_with_terminal.then(|| signal(SignalKind::hangup())).transpose().map_err(Error::new)?;
-    let launch = Launch::new(sources(&arguments), arguments.ephemeral)?;
+    let mut launch = Launch::new(sources(&arguments), arguments.ephemeral, arguments.nodes)?;
+    launch.wrap_disk = wrap_disk;
     start_logging(&launch.settings);
     raise_descriptor_limit();
     let storage = describe_storage(&launch.settings, arguments.ephemeral);
-    let mut broker = launch.start(arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
-    tracing::info!("Kohort {} {storage}", env!("CARGO_PKG_VERSION"));
-    // A broker whose output is closed is still of use.
-    let _ = writeln!(io::stdout(), "Kohort is ready: bootstrap.servers={}", broker.bootstrap_servers());
+    let role = if launch.settings.listeners().is_empty() { "controller" } else { "bootstrap.servers" };
+    let (broker, reports) =
+        launch.start(&arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
+    // On another thread, so that a signal also stops a node that is still waiting for its cluster.
+    let stopped = tokio::task::spawn_blocking(move || {
+        let Some(addresses) = reports.ready() else { return };
+        tracing::info!("Kohort {} {storage}", env!("CARGO_PKG_VERSION"));
+        // A broker whose output is closed is still of use.
+        let _ = writeln!(io::stdout(), "Kohort is ready: {role}={addresses}");
+        reports.stopped();
+    });
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
         Some(()) = async { hangup.as_mut()?.recv().await } => {}
-        () = broker.failed() => {}
+        _ = stopped => {}
     }
     broker.stop()
 }
@@ -91,13 +105,16 @@ fn describe_storage(settings: &Settings, is_ephemeral: bool) -> String {
 
 fn start_logging(settings: &Settings) {
     let level = settings.get(keys::KOHORT_LOG_LEVEL).parse().unwrap_or(LevelFilter::INFO);
-    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(io::stderr);
+    // openraft reports each step of an election, and each lost message as an error. The node says what matters.
+    let raft_level = if level == LevelFilter::TRACE { LevelFilter::INFO } else { LevelFilter::OFF };
+    let logger =
+        tracing_subscriber::registry().with(Targets::new().with_default(level).with_target("openraft", raft_level));
     // A closed stderr must not take the broker down with it.
-    let logger = logger.log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(io::stderr).log_internal_errors(false);
     if settings.get(keys::KOHORT_LOG_FORMAT) == "json" {
-        logger.json().flatten_event(true).init();
+        logger.with(lines.json().flatten_event(true)).init();
     } else {
-        logger.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init();
+        logger.with(lines.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())).init();
     }
 }
 

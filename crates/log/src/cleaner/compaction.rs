@@ -41,7 +41,7 @@ pub enum Trigger {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
     /// No key appears twice before this offset.
-    clean_until: i64,
+    pub clean_until: i64,
     /// Offsets and times, in order: the tombstones before each offset were compacted by its time.
     tombstones: Vec<(i64, i64)>,
 }
@@ -84,7 +84,11 @@ impl Partition {
             }
             rest = later;
         }
-        let progress = &mut self.state.lock().ledger.cleaned;
+        let state = &mut *self.state.lock();
+        if state.rewrites != plan.rewrites {
+            return Ok(false);
+        }
+        let progress = &mut state.ledger.cleaned;
         progress.clean_until = pass.map.covered.end;
         progress.tombstones.retain(|&(offset, _)| offset > plan.tombstones_expired_before);
         if pass.kept_new_tombstone {
@@ -106,10 +110,14 @@ struct Plan {
     /// Kept, even if empty, because they carry their producer's last sequence.
     producers_last_batches: HashSet<i64>,
     segment_bytes: u64,
+    rewrites: u64,
 }
 
 fn plan(state: &mut State, policy: &Compaction, now_ms: i64) -> Option<Plan> {
-    let State { ledger, segments, .. } = state;
+    if state.is_pinned() {
+        return None;
+    }
+    let State { ledger, segments, rewrites, .. } = state;
     let dirty_from = ledger.cleaned.clean_until.max(ledger.bounds.start);
     let clean = segments.partition_point(|segment| segment.summary.end_offset <= dirty_from);
     let bytes = |segments: &[Segment]| segments.iter().map(|segment| segment.log.bytes()).sum::<u64>();
@@ -141,6 +149,7 @@ fn plan(state: &mut State, policy: &Compaction, now_ms: i64) -> Option<Plan> {
         tombstones_expired_before: tombstones_expired_before.unwrap_or(0),
         producers_last_batches: ledger.producers.last_batches().collect(),
         segment_bytes: ledger.rolling.segment_bytes,
+        rewrites: *rewrites,
     })
 }
 
@@ -188,10 +197,11 @@ impl Pass<'_> {
         let mut copy = Segment::empty(volume, self.partition.id(), summary);
         let copied = self.copy(group, &mut copy, is_last.then_some(last.end_offset));
 
-        let segments = &mut self.partition.state.lock().segments;
+        let state = &mut *self.partition.state.lock();
+        let (is_pinned, segments) = (state.is_pinned(), &mut state.segments);
         let at = segments.partition_point(|segment| segment.summary.base_offset < first.base_offset);
         let is_there = segments.get(at).is_some_and(|segment| Arc::ptr_eq(&segment.log.file, &group[0].log.file));
-        if !is_there || !matches!(copied, Ok(true)) {
+        if is_pinned || !is_there || !matches!(copied, Ok(true)) {
             // No checkpoint names the copy, and the next try takes the same file names, so these go at once.
             copy.abandon(volume)?;
             return copied.map(|_| false);

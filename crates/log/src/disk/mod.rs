@@ -65,14 +65,14 @@ pub struct Space {
     pub free_bytes: u64,
 }
 
-pub(crate) fn read(disk: &dyn Disk, path: &Path) -> Result<Vec<u8>> {
+pub fn read(disk: &dyn Disk, path: &Path) -> Result<Vec<u8>> {
     let mut bytes = vec![0; disk.size(path).at(path)? as usize];
     disk.open(path, false).and_then(|file| file.read_exact_at(&mut bytes, 0, Wait::Yes)).at(path)?;
     Ok(bytes)
 }
 
 /// Gives the file `name` in `dir` new contents, durably and all at once.
-pub(crate) fn replace(disk: &dyn Disk, dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+pub fn replace(disk: &dyn Disk, dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let draft = dir.join(format!("{name}.new"));
     let file = disk.open(&draft, true).at(&draft)?;
     file.write_all_at(bytes, 0).and_then(|()| file.truncate(bytes.len() as u64)).at(&draft)?;

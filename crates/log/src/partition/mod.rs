@@ -59,8 +59,18 @@ pub(crate) struct State {
     pub ledger: Ledger,
     pub segments: Vec<Segment>,
     pub dropped: bool,
+    /// How often a snapshot has replaced records that a reader may have seen.
+    pub rewrites: u64,
+    /// Shared with a snapshot that is being received, which counts on the segments staying as they are.
+    pub pin: Option<std::sync::Weak<()>>,
     /// By address. Each is told once, and then forgotten.
     watchers: HashMap<usize, Arc<dyn Watcher>>,
+}
+
+impl State {
+    pub fn is_pinned(&self) -> bool {
+        self.pin.as_ref().is_some_and(|pin| pin.strong_count() > 0)
+    }
 }
 
 pub struct Partition {
@@ -85,6 +95,11 @@ impl Partition {
 
     pub fn rolling(&self) -> Rolling {
         self.state.lock().ledger.rolling
+    }
+
+    /// Rises when a snapshot replaces the log. A reader that follows it must then start over, having missed tombstones.
+    pub fn rewrites(&self) -> u64 {
+        self.state.lock().rewrites
     }
 
     pub fn size_bytes(&self) -> u64 {
@@ -121,7 +136,12 @@ impl Partition {
         self.state.lock().watchers.remove(&address(watcher));
     }
 
-    fn notify(&self, state: &mut State) {
+    /// Tells every watcher now, as when the broker stops leading the partition.
+    pub fn wake_watchers(&self) {
+        self.notify(&mut self.state.lock());
+    }
+
+    pub(crate) fn notify(&self, state: &mut State) {
         if !state.watchers.is_empty() {
             state.watchers.drain().for_each(|(_, watcher)| watcher.changed(self.id));
         }
@@ -139,7 +159,14 @@ impl Partition {
             id,
             volume,
             compacting: Mutex::new(()),
-            state: Mutex::new(State { ledger, segments, dropped: false, watchers: HashMap::default() }),
+            state: Mutex::new(State {
+                ledger,
+                segments,
+                dropped: false,
+                rewrites: 0,
+                pin: None,
+                watchers: HashMap::default(),
+            }),
         }
     }
 

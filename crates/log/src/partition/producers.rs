@@ -70,6 +70,16 @@ impl Producers {
         Ok(None)
     }
 
+    /// Refuses a batch that is not the first of a producer which has written nothing here.
+    pub fn check_start(&self, header: Header) -> Result<(), AppendError> {
+        match header.base_sequence() {
+            sequence @ 1.. if !self.0.contains_key(&header.producer_id()) => {
+                Err(AppendError::OutOfOrderSequence { sequence, expected: 0 })
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn any_idle_since(&self, before_ms: i64) -> bool {
         self.0.values().any(|producer| producer.last_write_ms < before_ms)
     }

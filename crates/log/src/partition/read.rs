@@ -163,11 +163,18 @@ impl Partition {
     }
 
     /// Shows `visit` every record, oldest first. What it cannot make sense of counts as damage to the file.
-    pub fn scan<E: ToString>(
+    pub fn scan<E: ToString>(&self, visit: impl FnMut(Header, &Record) -> std::result::Result<(), E>) -> Result<()> {
+        self.scan_from(0, visit)
+    }
+
+    /// As [`scan`](Self::scan), leaving out the records before `offset`.
+    pub fn scan_from<E: ToString>(
         &self,
+        offset: i64,
         mut visit: impl FnMut(Header, &Record) -> std::result::Result<(), E>,
     ) -> Result<()> {
-        let (start, segments) = self.snapshot(|_| true);
+        let (start, segments) = self.snapshot(|segment| segment.summary.end_offset > offset);
+        let start = start.max(offset);
         segments.iter().try_for_each(|segment| {
             let path = &segment.log.file.path;
             segment.scan(start, |header, record| visit(header, record).map_err(|error| Error::damaged(path, error)))
@@ -184,7 +191,8 @@ impl Partition {
 impl Segment {
     /// Shows `visit` the records from offset `start` on.
     fn scan(&self, start: i64, mut visit: impl FnMut(Header, &Record) -> Result<()>) -> Result<()> {
-        let (mut batches, mut scratch) = (self.batches_from(0), Vec::new());
+        let (mut batches, mut scratch) =
+            (self.batches_from(self.seek(Wait::Yes, |mark| mark.offset <= start)?), Vec::new());
         while let Some(batch) = batches.next()? {
             for record in self.records(batch, &mut scratch)? {
                 let record = record?;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::{Done, Refused, ShardId, Shared};
-use crate::entry::{AppendResult, Command, EntryHeader};
+use crate::entry::{self, AppendResult, Command, JournalRecord};
 use crate::error::{Error, Result};
 use crate::journal::{Files, HEADER_BYTES, Journal};
 use crate::shard::Shard;
@@ -42,8 +42,8 @@ impl Queue {
         Self { frame: Frame::default(), last_indexes, fsync, closed: false, failed: false, summoned: false }
     }
 
-    /// Returns how many bytes the frame grew by.
-    pub fn push(
+    /// Queues an entry of a single node, and returns how many bytes the frame grew by.
+    pub fn push_entry(
         &mut self,
         shard: ShardId,
         term: i32,
@@ -51,17 +51,31 @@ impl Queue {
         commands: &[Command],
         done: Done,
     ) -> std::result::Result<usize, Refused> {
+        let index = &mut self.last_indexes[usize::from(shard.0)];
+        *index += 1;
+        let record = JournalRecord::Entry { shard: shard.0, term, index: *index };
+        self.push(shard == ShardId::METADATA, done, |bytes| {
+            entry::put(&record, bytes);
+            entry::encode_proposal(time_ms, commands, bytes);
+        })
+    }
+
+    /// Queues the record that `encode` writes, and returns how many bytes the frame grew by.
+    pub fn push(
+        &mut self,
+        always_syncs: bool,
+        done: Done,
+        encode: impl FnOnce(&mut Vec<u8>),
+    ) -> std::result::Result<usize, Refused> {
         if self.closed {
             return Err(Refused);
         }
-        let index = &mut self.last_indexes[usize::from(shard.0)];
-        *index += 1;
         let Frame { bytes, waiters, needs_sync } = &mut self.frame;
         let before = bytes.len();
         bytes.resize(before.max(HEADER_BYTES), 0);
-        EntryHeader { shard: shard.0, term, index: *index, time_ms, commands: commands.len() }.encode(commands, bytes);
+        encode(bytes);
         waiters.push(done);
-        *needs_sync |= self.fsync || shard == ShardId::METADATA;
+        *needs_sync |= self.fsync || always_syncs;
         Ok(bytes.len() - before)
     }
 
@@ -92,7 +106,7 @@ impl Writer {
     }
 }
 
-/// Applies the entries in a frame's payload, calling `applied` after each.
+/// Applies the records in a frame's payload, calling `applied` after each.
 pub(super) fn apply(
     shards: &[Shard],
     mut payload: &[u8],
@@ -101,9 +115,15 @@ pub(super) fn apply(
 ) -> std::result::Result<(), String> {
     let mut commands = Vec::new();
     while !payload.is_empty() {
-        let entry = EntryHeader::decode(&mut payload, &mut commands).map_err(|error| error.to_string())?;
+        let shard = |id: u16| shards.get(usize::from(id)).ok_or("a record names an unknown shard");
         results.clear();
-        shards.get(usize::from(entry.shard)).ok_or("an entry names an unknown shard")?.apply(entry, &commands, results);
+        match entry::take(&mut payload).map_err(|error| error.to_string())? {
+            JournalRecord::Entry { shard: id, term, index } => {
+                let time_ms = entry::decode_proposal(&mut payload, &mut commands).map_err(|error| error.to_string())?;
+                shard(id)?.apply_entry(term, index, time_ms, &commands, results);
+            }
+            JournalRecord::Replica { shard: id, serial, change } => shard(id)?.replica.lock().replay(serial, change),
+        }
         applied(results);
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! The background thread: checkpoints, the journal's next file, and removing files that nothing names any more.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::Shared;
@@ -21,6 +21,8 @@ pub(super) struct Chores {
     pub check: bool,
     pub stop: bool,
     needs_journal_file: bool,
+    /// Told once a checkpoint that starts after now is on disk.
+    pub waiters: Vec<mpsc::Sender<()>>,
     /// Kept here while the thread is not running, for the checkpoints at a start and a stop.
     debts: Debts,
 }
@@ -33,6 +35,7 @@ struct Debts {
     discarded: Vec<Arc<StoredFile>>,
     /// Named by no checkpoint, but still being read.
     in_use: Vec<Arc<StoredFile>>,
+    waiters: Vec<mpsc::Sender<()>>,
 }
 
 impl Shared {
@@ -60,13 +63,17 @@ impl Shared {
                 |chores: &mut Chores| !chores.stop && (is_failing || !chores.check && !chores.needs_journal_file);
             self.chores_changed.wait_while_for(&mut chores, is_idle, TICK);
             if chores.stop {
+                chores.waiters.clear();
+                debts.waiters.clear();
                 chores.debts = debts;
                 return;
             }
             chores.check = false;
+            debts.waiters.append(&mut chores.waiters);
             let needs_journal_file = std::mem::take(&mut chores.needs_journal_file);
             drop(chores);
             if self.queue.lock().has_failed() {
+                debts.waiters.clear();
                 continue;
             }
             self.volume.forget_space();
@@ -74,6 +81,7 @@ impl Shared {
             let (age, unchecked_bytes) = (last_checkpoint.elapsed(), self.unchecked_bytes.load(Relaxed));
             let frees_space = self.volume.has_discarded() || unchecked_bytes > 0 && self.volume.is_short_of_space();
             let is_due = is_failing
+                || !debts.waiters.is_empty()
                 || unchecked_bytes >= self.options.checkpoint_bytes
                 || frees_space && age >= TICK
                 || unchecked_bytes > 0 && age >= MAX_CHECKPOINT_AGE;
@@ -124,6 +132,7 @@ impl Shared {
         debts.unsynced.clear();
         Checkpoint { replay_from, shards }.write(disk, &self.options.dir)?;
 
+        debts.waiters.drain(..).for_each(|waiter| _ = waiter.send(()));
         debts.in_use.append(&mut debts.discarded);
         self.writer.lock().journal.forget_before(replay_from.file);
         self.files.trim(replay_from.file, room_bytes)
@@ -131,9 +140,6 @@ impl Shared {
 
     /// The last step of a clean stop, which leaves the journal empty.
     pub(super) fn tidy_up(&self) -> Result<()> {
-        if self.queue.lock().has_failed() {
-            return Ok(());
-        }
         let mut debts = std::mem::take(&mut self.chores.lock().debts);
         self.writer.lock().journal.sync()?;
         self.files.remove_spares()?;

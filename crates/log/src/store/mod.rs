@@ -3,6 +3,7 @@
 mod commit;
 mod maintenance;
 mod recovery;
+mod replication;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -29,6 +30,9 @@ pub struct Options {
     pub identity: Identity,
     /// Whether every entry is synced before it is applied. The metadata shard's entries always are.
     pub fsync: bool,
+    /// Whether the shards are replicas in a cluster. Then [`Store::append`] and [`Store::apply`] write to them, in
+    /// place of [`Store::propose`], and terms are the cluster's to raise.
+    pub is_replicated: bool,
     /// Journal bytes between checkpoints, which bounds the replay after a crash.
     pub checkpoint_bytes: u64,
     /// Free space that [`Store::has_room_for`] keeps back. `None` is 64 MiB, or an eighth of a smaller disk.
@@ -84,6 +88,11 @@ impl Store {
         Ok(store)
     }
 
+    /// The identity of the directory, unless it is yet to be founded. It fails where [`Store::open`] would refuse it.
+    pub fn inspect(disk: &dyn Disk, dir: &Path) -> Result<Option<Identity>> {
+        Ok(Directory::open(disk, dir)?.1)
+    }
+
     fn spawn(&self, name: &str, run: fn(&Shared)) -> Result<()> {
         let shared = self.shared.clone();
         let thread = thread::Builder::new().name(name.to_owned()).spawn(move || run(&shared)).at(self.dir())?;
@@ -129,7 +138,7 @@ impl Store {
         if term != self.shard(shard).term() {
             return Err(Refused);
         }
-        let bytes = self.shared.queue.lock().push(shard, term, now_ms, commands, done)?;
+        let bytes = self.shared.queue.lock().push_entry(shard, term, now_ms, commands, done)?;
         self.shared.volume.queued_bytes.fetch_add(bytes as i64, Relaxed);
         Ok(())
     }
@@ -140,27 +149,33 @@ impl Store {
         self.shared.commit_or_hand_over();
     }
 
+    pub fn is_replicated(&self) -> bool {
+        self.shared.options.is_replicated
+    }
+
     pub fn is_closed(&self) -> bool {
         self.shared.queue.lock().closed
     }
 
-    /// Commits what is queued and stops. With `checkpoint`, the next start has nothing to replay.
-    pub fn close(&self, checkpoint: bool) {
+    /// Commits what is queued and stops. With `checkpoint`, the next start has nothing to replay. Returns whether
+    /// that checkpoint was written.
+    pub fn close(&self, checkpoint: bool) -> bool {
         self.shared.queue.lock().closed = true;
         self.shared.queued.notify_all();
         self.shared.ask(|chores| chores.stop = true);
         let mut threads = self.threads.lock();
         if threads.is_empty() {
-            return;
+            return false;
         }
         for thread in threads.drain(..) {
             // A panic has been reported where it happened.
             let _ = thread.join();
         }
-        if checkpoint && let Err(error) = self.shared.tidy_up() {
-            self.shared.report("cannot write the closing checkpoint", error);
-        }
+        let report = |error| self.shared.report("cannot write the closing checkpoint", error);
+        let is_tidy =
+            checkpoint && !self.shared.queue.lock().has_failed() && self.shared.tidy_up().map_err(report).is_ok();
         self.shared.directory.lock().take();
+        is_tidy
     }
 }
 

@@ -55,6 +55,10 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
             applied.map_err(|reason| Error::damaged(reader.path(), reason))?;
         }
         sequence = reader.next_sequence();
+        if !options.is_replicated && shards.iter().any(|shard| shard.replica.lock().is_used()) {
+            let reason = "it belongs to a node of a cluster, and no controller.quorum.voters are set".to_owned();
+            return Err(Error::Unusable { path: options.dir, reason });
+        }
     }
 
     // Each start that failed on a full disk has left an empty file.
@@ -82,7 +86,7 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
         shards,
         files,
     };
-    if !is_new {
+    if !is_new && !shared.options.is_replicated {
         raise_terms(&shared)?;
     }
     if has_many_files {
@@ -94,7 +98,8 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
 /// A restart may have lost unsynced records, and clients learn of that from a new leader epoch.
 fn raise_terms(shared: &Shared) -> Result<()> {
     for (id, shard) in (0..).zip(&shared.shards) {
-        let queued = shared.queue.lock().push(ShardId(id), shard.term() + 1, 0, &[Command::Barrier], Box::new(|_| {}));
+        let queued =
+            shared.queue.lock().push_entry(ShardId(id), shard.term() + 1, 0, &[Command::Barrier], Box::new(|_| {}));
         shared.volume.queued_bytes.fetch_add(queued.expect("the queue is new") as i64, Relaxed);
     }
     shared.commit_queued()

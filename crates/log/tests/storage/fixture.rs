@@ -32,6 +32,7 @@ pub fn seeds(usual_count: u64) -> Range<u64> {
 
 pub fn options(disk: impl Disk + 'static) -> Options {
     Options {
+        is_replicated: false,
         disk: Arc::new(disk),
         dir: DIR.into(),
         identity: Identity { cluster_id: "test-cluster".to_owned(), data_shards: 2 },

@@ -103,7 +103,8 @@ fn the_checkpoint_a_segment_and_its_index() {
     // The background thread may or may not have made a spare file, which takes a number.
     let [journal] = &disk.paths_ending(".journal")[..] else { panic!("a clean stop leaves one journal file") };
     let journal_number = journal.file_name().unwrap().to_str().unwrap()[..12].parse().unwrap();
-    let empty_shard = [ints(&[0]), uint(0), uint(0)].concat();
+    let no_replica = vec![0; 7];
+    let empty_shard = [ints(&[0]), uint(0), uint(0), no_replica.clone()].concat();
     let mark = [ints(&[2]), uint(first.len()), ints(&[200])].concat();
     #[rustfmt::skip]
     let checkpoint = [
@@ -117,6 +118,7 @@ fn the_checkpoint_a_segment_and_its_index() {
         ints(&[3]), uint(1), ints(&[3, 6000]),                        // compaction's progress
         uint(1), ints(&[0]), uint(1), ints(&[3, 200, 300, NOW_MS, NOW_MS]), vec![1], // one segment
         mark.clone(), mark, uint(first.len() + second.len()), uint(index.len()),
+        no_replica,
         empty_shard,
     ];
     assert_eq!(*file("checkpoint"), with_checksum(checkpoint.concat()));

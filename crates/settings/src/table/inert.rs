@@ -80,7 +80,6 @@ pub(crate) static INERT: &[Row] = &[
     int("group.coordinator.cached.buffer.max.bytes", "1048588").min(524288).dynamic(),
     int("group.coordinator.threads", "4").min(1),
     int("initial.broker.registration.timeout.ms", "60000"),
-    unset(Kind::String, "inter.broker.listener.name"),
     long("leader.imbalance.check.interval.seconds", "300").min(1),
     double("log.cleaner.io.buffer.load.factor", "0.9").dynamic(),
     int("log.cleaner.io.buffer.size", "524288").min(0).dynamic(),

@@ -26,17 +26,18 @@ pub(super) const LONG_MAX: &str = "9223372036854775807";
 pub(super) const INT_MAX: &str = "2147483647";
 
 keys! {
-    /// This node's id.
+    /// This node's id. Each node of a cluster must set one of its own.
     NODE_ID: i32 = row("node.id").default("1").min(0);
     /// Another name for `node.id`. Each fills in for the other.
     BROKER_ID: i32 = row("broker.id").default("1").min(-1);
     /// The rack that clients are told this node is in.
     BROKER_RACK: Option<String> = row("broker.rack");
-    /// If set, it must name both roles.
+    /// A broker holds records and serves clients; a controller votes on the cluster's metadata. Each node of a cluster
+    /// must set it.
     PROCESS_ROLES: Vec<String> = row("process.roles").default("broker,controller").one_of(&["broker", "controller"]);
-    /// If set, it must name this node alone, as `id@host:port`.
+    /// The controllers, each as `id@host:port` with the address of its controller listener.
     CONTROLLER_QUORUM_VOTERS: Vec<String> = row("controller.quorum.voters").default("");
-    /// If set, it must name this node's controller listener alone.
+    /// If set, it must name only voters, or this node's own controller listener.
     CONTROLLER_QUORUM_BOOTSTRAP_SERVERS: Vec<String> = row("controller.quorum.bootstrap.servers").default("");
 
     /// Where to listen, each as `NAME://host:port`. An empty host is every interface, and port 0 is any free port.
@@ -46,8 +47,10 @@ keys! {
     /// Each listener's protocol, as `NAME:PROTOCOL`. Those in use must be `PLAINTEXT`.
     LISTENER_SECURITY_PROTOCOL_MAP: String = row("listener.security.protocol.map")
         .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
-    /// Listeners that are not for clients. They are neither opened nor advertised.
+    /// Listeners that are not for clients. A controller in a cluster opens the first, for the other nodes.
     CONTROLLER_LISTENER_NAMES: Vec<String> = row("controller.listener.names");
+    /// Where other nodes reach a broker that is not a controller. If unset, it is `PLAINTEXT` or the only listener.
+    INTER_BROKER_LISTENER_NAME: Option<String> = row("inter.broker.listener.name");
     /// The largest request. A longer one closes its connection.
     SOCKET_REQUEST_MAX_BYTES: i32 = row("socket.request.max.bytes").default("104857600").min(1);
     /// Memory for the requests of all connections together. Zero or less means the default, which grows to
@@ -70,7 +73,8 @@ keys! {
     LOG_DIR: Vec<String> = row("log.dir").default("./kohort-data");
     /// Partitions of a topic that is created without a count.
     NUM_PARTITIONS: i32 = row("num.partitions").default("1").min(1);
-    /// Replicas of a topic that is created without a count.
+    /// Replicas of a topic that is created without a count. Every topic gets three, or one on each broker if there are
+    /// fewer; asking for more than there are brokers is refused.
     DEFAULT_REPLICATION_FACTOR: i32 = row("default.replication.factor").default("1").between(1, i16::MAX as i64);
     /// Whether asking for a missing topic's metadata creates it.
     AUTO_CREATE_TOPICS_ENABLE: bool = row("auto.create.topics.enable").default("true");
@@ -136,12 +140,13 @@ keys! {
     /// The codec that batches are stored in. `producer` keeps the one they came in.
     COMPRESSION_TYPE: String = row("compression.type").topic("compression.type").default("producer")
         .one_of(&["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"]);
-    /// The replicas that must be in sync for a write with `acks=all`.
+    /// The replicas that must be in sync for a write with `acks=all`, up to as many as there are. Whatever it is, a
+    /// write is acknowledged once a majority has it.
     MIN_INSYNC_REPLICAS: i32 = row("min.insync.replicas").topic("min.insync.replicas").default("1").min(1);
 
     /// Partitions of `__consumer_offsets`. Fixed at the first start.
     OFFSETS_TOPIC_NUM_PARTITIONS: i32 = row("offsets.topic.num.partitions").default("50").min(1);
-    /// Replicas of `__consumer_offsets`. It never gets more than there are nodes.
+    /// Replicas of `__consumer_offsets`. It gets as many as any other topic, whatever is asked.
     OFFSETS_TOPIC_REPLICATION_FACTOR: i16 = row("offsets.topic.replication.factor").default("3").min(1);
     /// The segment size of `__consumer_offsets`.
     OFFSETS_TOPIC_SEGMENT_BYTES: i32 = row("offsets.topic.segment.bytes").default("104857600").min(1);
@@ -189,6 +194,8 @@ keys! {
 
     /// Whether a write is synced to disk before it is acknowledged or visible. `false` is what Kafka does by default.
     KOHORT_FSYNC: bool = row("kohort.fsync").default("true");
+    /// Whether a node that is the only voter runs as a cluster, so that others can join it.
+    KOHORT_CLUSTER: bool = row("kohort.cluster").default("false");
     /// The ordered logs that partitions are spread over. Fixed at the first start.
     KOHORT_SHARDS: i32 = row("kohort.shards").default("12").between(1, 1024);
     /// Free disk space below which records and commits are refused, so that groups and deletions keep working.

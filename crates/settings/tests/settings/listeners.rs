@@ -8,11 +8,12 @@ const TWO: &str = "listeners=CONTROLLER://:9093,inside://:29092,HOST://0.0.0.0:9
     controller.listener.names=controller
     listener.security.protocol.map=INSIDE:PLAINTEXT, host:plaintext\n";
 
+pub fn show(Listener { name, bind_host, bind_port, advertised_host, advertised_port }: &Listener) -> String {
+    let port = advertised_port.map_or("bound".to_owned(), |port| port.to_string());
+    format!("{name} {}:{bind_port} as {advertised_host}:{port}", bind_host.as_deref().unwrap_or("*"))
+}
+
 pub fn shown(settings: &Settings) -> Vec<String> {
-    let show = |Listener { name, bind_host, bind_port, advertised_host, advertised_port }: &Listener| {
-        let port = advertised_port.map_or("bound".to_owned(), |port| port.to_string());
-        format!("{name} {}:{bind_port} as {advertised_host}:{port}", bind_host.as_deref().unwrap_or("*"))
-    };
     settings.listeners().iter().map(show).collect()
 }
 

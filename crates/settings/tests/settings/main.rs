@@ -1,6 +1,7 @@
 //! The crate as the broker uses it.
 
 mod altering;
+mod cluster;
 mod describing;
 mod files;
 mod layers;

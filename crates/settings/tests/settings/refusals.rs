@@ -16,25 +16,6 @@ fn security() {
 }
 
 #[test]
-fn a_cluster() {
-    let own = "listeners=PLAINTEXT://k:9092,C://:9093\ncontroller.listener.names=C\n";
-    for line in [
-        "process.roles=broker",
-        "process.roles=controller",
-        "controller.quorum.voters=2@other:9093",
-        "controller.quorum.voters=1@k:9093,2@other:9093",
-        "controller.quorum.bootstrap.servers=other.invalid:9093",
-        "controller.quorum.bootstrap.servers=localhost:9094",
-        "controller.quorum.bootstrap.servers=k:9093,other:9093",
-    ] {
-        assert_refused(format!("{own}{line}"), &["cannot join a cluster", "line 3"]);
-    }
-    assert_refused("process.roles=controller\nlisteners=C://:1\ncontroller.listener.names=C", &["both roles"]);
-    assert_refused("controller.quorum.voters=k:9093", &["id@host:port"]);
-    assert_eq!(load(format!("{own}controller.quorum.bootstrap.servers=k:9093")).warnings(), []);
-}
-
-#[test]
 fn storage() {
     assert_refused("log.dirs=/a,/b", &["log.dirs", "exactly one directory"]);
     assert_refused("log.dir=", &["log.dir:", "exactly one directory"]);

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use kohort_groups::assignors::Partition;
-use unicode_width::UnicodeWidthStr;
 
 use super::group::{Group, Role};
 use super::plan::{Plan, Shares, by_topic};
+use crate::cli::columns::{Cell, row, write_rows};
 
 /// A list of partitions wraps at this width, so that three fit in 120 columns.
 const LIST_COLUMNS: usize = 26;
@@ -15,9 +15,6 @@ const MAX_MEMBERS: usize = 20;
 const MAX_LIST_LINES: usize = 3;
 /// A heading counts the members that join or leave when they are too many to name.
 const MAX_NAMED: usize = 3;
-
-/// Lines of text.
-type Cell = Vec<String>;
 
 struct Tables<'a> {
     group: &'a Group,
@@ -155,27 +152,4 @@ fn count(number: usize, noun: &str) -> String {
 
 fn header(plans: &[Plan]) -> Vec<Cell> {
     row("MEMBER", plans.iter().map(|plan| plan.assignor.to_owned()))
-}
-
-fn row(label: &str, texts: impl IntoIterator<Item = String>) -> Vec<Cell> {
-    std::iter::once(label.to_owned()).chain(texts).map(|text| vec![text]).collect()
-}
-
-/// The first row has every column.
-fn write_rows(out: &mut impl Write, rows: &[Vec<Cell>]) -> io::Result<()> {
-    let widest =
-        |column| rows.iter().filter_map(|row| row.get(column)).flatten().map(|line: &String| line.width()).max();
-    let widths: Vec<_> = (0..rows[0].len()).map(|column: usize| widest(column).unwrap_or(0)).collect();
-    for row in rows {
-        for depth in 0..row.iter().map(Vec::len).max().unwrap_or(0) {
-            let mut line = String::new();
-            for (cell, width) in row.iter().zip(&widths) {
-                let text = cell.get(depth).map_or("", String::as_str);
-                line += text;
-                line.extend(std::iter::repeat_n(' ', width - text.width() + 3));
-            }
-            writeln!(out, "{}", line.trim_end())?;
-        }
-    }
-    Ok(())
 }

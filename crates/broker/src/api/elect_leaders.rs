@@ -1,0 +1,66 @@
+use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
+use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse, TopicName};
+use kohort_cluster::{ShardView, View};
+use kohort_log::ShardId;
+
+use super::{Call, Response};
+use crate::wire::ResponseError;
+use crate::writes;
+
+const PREFERRED: i8 = 0;
+const UNCLEAN: i8 = 1;
+
+/// Preferred leaders take over by themselves, so this waits for that. A replica that may lack acknowledged records
+/// is never elected.
+pub async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Response<ElectLeadersResponse> {
+    let catalog = &call.broker.catalog;
+    let names_all = request.topic_partitions.is_none();
+    let wanted: Vec<(TopicName, Vec<i32>)> = match request.topic_partitions {
+        Some(topics) => topics.into_iter().map(|topic| (topic.topic, topic.partitions)).collect(),
+        None => {
+            catalog.topics().iter().map(|topic| (topic.name.clone(), (0..topic.partition_count()).collect())).collect()
+        }
+    };
+    let shard_of = |name: &TopicName, index: i32| Some(catalog.topic(name)?.place(index)?.0);
+    let shards = wanted.iter().flat_map(|(name, indexes)| indexes.iter().filter_map(|&index| shard_of(name, index)));
+    let shards = super::lists::distinct(shards.collect(), |shard| *shard);
+
+    let mut views = call.broker.shards.views();
+    let before = views.borrow_and_update().clone();
+    let is_due = |view: &View, shard: ShardId| verdict(request.election_type, view.shard(shard)).is_none();
+    let elected = async { views.wait_for(|view| shards.iter().all(|&shard| !is_due(view, shard))).await.is_ok() };
+    let _ = tokio::time::timeout_at(writes::deadline(request.timeout_ms), elected).await;
+    let after = call.broker.shards.view();
+
+    let results = wanted.iter().map(|(name, indexes)| {
+        let rows = indexes.iter().filter_map(|&index| {
+            let error = match shard_of(name, index)
+                .map(|shard| (is_due(&before, shard), verdict(request.election_type, after.shard(shard))))
+            {
+                None => Some(ResponseError::UnknownTopicOrPartition),
+                Some((true, Some(ResponseError::ElectionNotNeeded))) => None,
+                Some((false, Some(ResponseError::ElectionNotNeeded))) if names_all => return None,
+                Some((_, verdict)) => verdict.or(Some(ResponseError::RequestTimedOut)),
+            };
+            let row = PartitionResult::default().with_partition_id(index).with_error_message(None);
+            Some(row.with_error_code(error.map_or(0, |error| error.code())))
+        });
+        ReplicaElectionResult::default().with_topic(name.clone()).with_partition_result(rows.collect())
+    });
+    Response(ElectLeadersResponse::default().with_replica_election_results(results.collect()))
+}
+
+/// Why there is no election to wait for.
+fn verdict(election_type: i8, shard: &ShardView) -> Option<ResponseError> {
+    let preferred = shard.replicas.first();
+    match election_type {
+        PREFERRED if shard.leader.is_some() && shard.leader.as_ref() == preferred => {
+            Some(ResponseError::ElectionNotNeeded)
+        }
+        PREFERRED if preferred.is_some_and(|id| shard.in_sync.contains(id)) => None,
+        PREFERRED => Some(ResponseError::PreferredLeaderNotAvailable),
+        UNCLEAN if shard.leader.is_some() => Some(ResponseError::ElectionNotNeeded),
+        UNCLEAN => Some(ResponseError::EligibleLeadersNotAvailable),
+        _ => Some(ResponseError::InvalidRequest),
+    }
+}

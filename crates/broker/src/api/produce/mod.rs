@@ -1,0 +1,182 @@
+mod checks;
+mod refused_starts;
+
+use std::hash::BuildHasher;
+
+use bytes::Bytes;
+use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use kohort_log::batch::Header;
+use kohort_log::{AppendError, AppendResult, Command};
+
+use self::checks::{Checker, refuse};
+pub use self::refused_starts::RefusedStarts;
+use self::refused_starts::Stream;
+use super::{Call, Response};
+use crate::leadership::Leader;
+use crate::metadata::Topic;
+use crate::wire::{self, ErrorCode, Hangup, ResponseError};
+use crate::writes::{self, Proposal, WriteError};
+
+const ALL_REPLICAS: i16 = -1;
+
+/// A batch that has passed its checks.
+struct Write {
+    leader: Leader,
+    batch: Bytes,
+    /// Its producer's first batch was refused, and must not be overtaken.
+    is_behind_refusal: bool,
+    row: Row,
+}
+
+/// Where in the response a batch's outcome goes.
+#[derive(Clone, Copy)]
+struct Row {
+    topic: usize,
+    partition: usize,
+    has_log_append_time: bool,
+    /// Set if the batch is its producer's first.
+    starts: Option<Stream>,
+}
+
+pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Response<ProduceResponse>>, Hangup> {
+    let (acks, deadline) = (request.acks, writes::deadline(request.timeout_ms));
+    let (mut response, writes) = check_all(&call, request).await;
+    let entries = propose(writes);
+    call.client.proposed();
+    for (proposal, rows) in entries {
+        let results = proposal.applied_by(deadline).await;
+        for (at, row) in rows.into_iter().enumerate() {
+            let result = results.as_ref().map(|results| results[at]).map_err(|error| *error);
+            row.starts.filter(|_| result.is_err()).inspect(|&stream| call.client.refused_starts.note(stream));
+            settle(
+                &mut response.responses[row.topic].partition_responses[row.partition],
+                result,
+                row.has_log_append_time,
+            );
+        }
+    }
+    if acks != 0 {
+        return Ok(Some(Response(response)));
+    }
+    // Closing the connection is the only way to tell a producer that takes no replies.
+    match response.responses.iter().flat_map(|topic| &topic.partition_responses).find(|row| row.error_code != 0) {
+        Some(row) => Err(Hangup::because(format_args!("its Produce with acks=0 failed with error {}", row.error_code))),
+        None => Ok(None),
+    }
+}
+
+/// A response with a row for each partition, and the batches whose rows are still open.
+async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse, Vec<Write>) {
+    let (catalog, by_id) = (&call.broker.catalog, call.version >= 13);
+    let (mut response, mut writes, mut checker) = (ProduceResponse::default(), Vec::new(), Checker::new(call.version));
+    for data in request.topic_data {
+        let topic = if by_id { catalog.topic_by_id(data.topic_id) } else { catalog.topic(&data.name) };
+        let mut rows = Vec::with_capacity(data.partition_data.len());
+        for partition in data.partition_data {
+            let mut row = PartitionProduceResponse::default().with_index(partition.index).with_base_offset(-1);
+            let records = partition.records.unwrap_or_default();
+            let (producer_id, sequence) =
+                Header::parse(&records).map_or((-1, -1), |header| (header.producer_id(), header.base_sequence()));
+            let stream = || {
+                (
+                    producer_id,
+                    foldhash::fast::FixedState::default().hash_one((&data.name, data.topic_id, partition.index)),
+                )
+            };
+            let starts = (producer_id >= 0 && sequence == 0).then(stream);
+            match admit(call, request.acks, topic.as_deref(), partition.index, records.len()).await {
+                Err(error) => {
+                    starts.inspect(|&stream| call.client.refused_starts.note(stream));
+                    refuse(&mut row, error);
+                }
+                Ok((topic, leader)) => {
+                    if let Some(batch) = checker.check(&topic.config, records, &mut row).await {
+                        let has_log_append_time = topic.config.log_append_time;
+                        let row =
+                            Row { topic: response.responses.len(), partition: rows.len(), has_log_append_time, starts };
+                        writes.push(Write {
+                            leader,
+                            batch,
+                            is_behind_refusal: call.client.refused_starts.contains(stream),
+                            row,
+                        });
+                    }
+                }
+            }
+            rows.push(row);
+        }
+        // A slice of the request would keep its records in memory until the reply.
+        let name = topic.map_or_else(|| wire::text(&data.name).into(), |topic| topic.name.clone());
+        let topic = TopicProduceResponse::default().with_name(name).with_topic_id(data.topic_id);
+        response.responses.push(topic.with_partition_responses(rows));
+    }
+    (response, writes)
+}
+
+/// Whether this broker takes a write to the partition now, whatever it holds.
+async fn admit<'a>(
+    call: &Call<'_>,
+    acks: i16,
+    topic: Option<&'a Topic>,
+    index: i32,
+    bytes: usize,
+) -> Result<(&'a Topic, Leader), ErrorCode> {
+    let unknown =
+        if call.version >= 13 { ResponseError::UnknownTopicId } else { ResponseError::UnknownTopicOrPartition };
+    let topic = topic.ok_or(unknown)?;
+    let (shard, _) = topic.place(index).ok_or(ResponseError::UnknownTopicOrPartition)?;
+    if !(ALL_REPLICAS..=1).contains(&acks) {
+        return Err(ResponseError::InvalidRequiredAcks.into());
+    }
+    if topic.is_internal() {
+        return Err(ErrorCode::new(ResponseError::InvalidTopicException, "Only the broker writes to this topic."));
+    }
+    let leader = call.broker.leader(Some(topic), index, -1).await?;
+    if acks == ALL_REPLICAS && topic.config.min_insync_replicas > 1 {
+        let view = call.broker.shards.view();
+        let shard = view.shard(shard);
+        if shard.in_sync.len() < shard.replicas.len().min(topic.config.min_insync_replicas as usize) {
+            return Err(ResponseError::NotEnoughReplicas.into());
+        }
+    }
+    if !call.broker.shards.store.has_room_for(bytes) {
+        return Err(ErrorCode::new(ResponseError::KafkaStorageError, "The broker's disk is full."));
+    }
+    Ok((topic, leader))
+}
+
+/// One proposal for each shard, with the rows that its appends answer.
+fn propose(mut writes: Vec<Write>) -> Vec<(Proposal, Vec<Row>)> {
+    writes.sort_by_key(|write| write.leader.reign.shard);
+    let propose = |writes: &[Write]| {
+        let appends = writes.iter().map(|Write { leader, batch, is_behind_refusal, .. }| match is_behind_refusal {
+            true => Command::AppendInSequence { partition: leader.partition.id(), batch },
+            false => Command::Append { partition: leader.partition.id(), batch },
+        });
+        (
+            Proposal::new(&writes[0].leader.reign, &appends.collect::<Vec<_>>()),
+            writes.iter().map(|write| write.row).collect(),
+        )
+    };
+    writes.chunk_by(|a, b| a.leader.reign.shard == b.leader.reign.shard).map(propose).collect()
+}
+
+fn settle(row: &mut PartitionProduceResponse, result: Result<AppendResult, WriteError>, has_log_append_time: bool) {
+    match result {
+        Ok(Ok(appended)) => {
+            (row.base_offset, row.log_start_offset) = (appended.base_offset, appended.log_start_offset);
+            row.log_append_time_ms = if has_log_append_time { appended.max_timestamp } else { -1 };
+        }
+        Ok(Err(refusal)) => {
+            let error = match refusal {
+                AppendError::UnknownPartition => ResponseError::UnknownTopicOrPartition,
+                AppendError::NotABatch | AppendError::Overtaken => ResponseError::CorruptMessage,
+                AppendError::OutOfOrderSequence { .. } => ResponseError::OutOfOrderSequenceNumber,
+                AppendError::StaleProducerEpoch { .. } => ResponseError::InvalidProducerEpoch,
+            };
+            refuse(row, ErrorCode::new(error, refusal));
+        }
+        Err(error) => refuse(row, ResponseError::from(error).into()),
+    }
+}

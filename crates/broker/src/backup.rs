@@ -1,0 +1,89 @@
+//! Copying a running cluster into a single node's data directory.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kohort_cluster::View;
+use kohort_cluster::admin::{self, Order, Outcome};
+use kohort_log::disk::{self, OsDisk};
+use kohort_log::{PartitionId, ShardId, Store};
+
+use crate::Error;
+use crate::metadata::stored_offsets_topic;
+use crate::server::default_store;
+
+/// Is in the directory for as long as the backup is not whole.
+const UNFINISHED: &str = "backup.unfinished";
+/// How long a shard may be without a leader that can be reached.
+const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_millis(200);
+
+pub(crate) fn check_finished(dir: &Path) -> Result<(), Error> {
+    if dir.join(UNFINISHED).exists() {
+        return Err(Error::Other(format!("{} holds a backup that was not finished", dir.display())));
+    }
+    Ok(())
+}
+
+/// Blocks until `dir` holds all that the cluster in `view`, which is reached at `bootstrap`, had acknowledged when this
+/// began. `progress` is told how many copies of shards are done, of how many.
+///
+/// The backup is a cluster of its own, so that no node of the old one can be mixed up with one that grew from it.
+pub fn back_up(bootstrap: &str, view: &View, dir: &Path, mut progress: impl FnMut(usize, usize)) -> Result<(), Error> {
+    let disk = Arc::new(OsDisk { syncs: true });
+    if Store::inspect(&*disk, dir)?.is_some() {
+        return Err(Error::Other(format!("{} already holds data: name a new directory", dir.display())));
+    }
+    disk::replace(&*disk, dir, UNFINISHED, &[])?;
+    let store = Store::open(default_store(disk, dir, view.shards.len() as u16 - 1)?)?;
+    let (mut done, total) = (0, 2 * view.shards.len());
+    let mut copy = |shard, stays: &dyn Fn(PartitionId) -> bool| {
+        copy_shard(bootstrap, &view.cluster_id, shard, &store, stays)?;
+        done += 1;
+        progress(done, total);
+        Ok::<_, Error>(())
+    };
+    copy(ShardId::METADATA, &|_| false)?;
+    store.data_shards().try_for_each(|shard| copy(shard, &|_| false))?;
+    // Shards are copied at different times. A second round takes the records past every offset that the first found
+    // committed, and then the metadata past every topic and producer id.
+    let offsets = stored_offsets_topic(&store)?;
+    store.data_shards().try_for_each(|shard| copy(shard, &|partition| Some(partition.topic) == offsets))?;
+    copy(ShardId::METADATA, &|_| false)?;
+    if !store.close(true) {
+        return Err(Error::Other(format!("cannot finish the backup in {}", dir.display())));
+    }
+    let marker = dir.join(UNFINISHED);
+    Ok(std::fs::remove_file(&marker).map_err(|cause| kohort_log::Error::Io { path: marker, cause })?)
+}
+
+fn copy_shard(
+    bootstrap: &str,
+    cluster_id: &str,
+    shard: ShardId,
+    store: &Store,
+    stays: &dyn Fn(PartitionId) -> bool,
+) -> Result<(), Error> {
+    let view_at = |address: &str| match admin::order(address, Order::Status) {
+        Ok(Outcome::View(view)) if view.cluster_id == cluster_id => Some(view),
+        _ => None,
+    };
+    let (mut fault, mut failing_since) = ("it has no leader that can be reached".to_owned(), None);
+    loop {
+        let leader = view_at(bootstrap).and_then(|view| Some(view.node(view.shard(shard).leader?)?.profile.clone()));
+        let addresses = leader.iter().flat_map(|leader| {
+            leader.endpoints.iter().map(|endpoint| endpoint.address()).chain([leader.address.clone()])
+        });
+        for address in addresses.filter(|address| view_at(address).is_some()) {
+            match admin::copy_shard(&address, shard, store, stays) {
+                Ok(()) => return Ok(()),
+                Err(error) => fault = error.to_string(),
+            }
+        }
+        if failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            return Err(Error::Other(format!("cannot copy shard {}: {fault}", shard.0)));
+        }
+        std::thread::sleep(RETRY);
+    }
+}

@@ -1,0 +1,96 @@
+//! Binding a node's listeners.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use kohort_cluster::{Endpoint, Profile};
+use kohort_settings::{ClusterSettings, Listener, Settings, keys};
+use tokio::net::{TcpListener, TcpSocket};
+
+use crate::Error;
+
+const BACKLOG: u32 = 4096;
+
+pub(super) struct Socket {
+    pub listener: TcpListener,
+    pub name: Arc<str>,
+    /// Other nodes reach a broker that has no controller listener here.
+    pub admits_peers: bool,
+}
+
+pub struct Sockets {
+    pub(super) clients: Vec<Socket>,
+    pub controller: Option<std::net::TcpListener>,
+    /// The node, with the ports that it got.
+    pub profile: Profile,
+}
+
+impl Sockets {
+    pub async fn bind(
+        settings: &Settings,
+        cluster: Option<&ClusterSettings>,
+        mut controller: Option<std::net::TcpListener>,
+    ) -> Result<Self, Error> {
+        let mut profile = Profile {
+            id: settings.get(keys::NODE_ID),
+            is_broker: cluster.is_none_or(|cluster| cluster.is_broker),
+            is_controller: cluster.is_none_or(|cluster| cluster.is_controller),
+            rack: settings.get(keys::BROKER_RACK),
+            ..Profile::default()
+        };
+        let for_peers =
+            cluster.filter(|cluster| !cluster.is_controller).and_then(|cluster| cluster.inter_broker_listener);
+        let mut clients = Vec::new();
+        for (at, wanted) in settings.listeners().iter().enumerate() {
+            let (listener, endpoint) = bind(wanted, None).await?;
+            if at == for_peers.unwrap_or(0) {
+                profile.address = endpoint.address();
+            }
+            clients.push(Socket { listener, name: wanted.name.as_str().into(), admits_peers: for_peers == Some(at) });
+            profile.endpoints.push(endpoint);
+        }
+        if let Some(wanted) = cluster.and_then(|cluster| cluster.controller_listener.as_ref()) {
+            let (listener, endpoint) = bind(wanted, controller).await?;
+            profile.address = endpoint.address();
+            controller =
+                Some(listener.into_std().map_err(|cause| Error::Listen { address: endpoint.address(), cause })?);
+        }
+        Ok(Self { clients, controller, profile })
+    }
+}
+
+async fn bind(wanted: &Listener, bound: Option<std::net::TcpListener>) -> Result<(TcpListener, Endpoint), Error> {
+    let endpoint = |host: &str, port| Endpoint { listener: wanted.name.clone(), host: host.to_owned(), port };
+    let port = wanted.bind_port;
+    let bind = async {
+        let listener = match (bound, &wanted.bind_host) {
+            (Some(bound), _) => bound.set_nonblocking(true).and_then(|()| TcpListener::from_std(bound)),
+            // Every interface, over IPv4 alone on a host without IPv6.
+            (None, None) => {
+                listen((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|_| listen((Ipv4Addr::UNSPECIFIED, port).into()))
+            }
+            (None, Some(host)) => {
+                // Like Kafka, take IPv4 for a name that has both.
+                let address = tokio::net::lookup_host((host.as_str(), port)).await?.min_by_key(SocketAddr::is_ipv6);
+                listen(address.ok_or(io::ErrorKind::AddrNotAvailable)?)
+            }
+        }?;
+        let advertised =
+            endpoint(&wanted.advertised_host, wanted.advertised_port.unwrap_or(listener.local_addr()?.port()));
+        Ok((listener, advertised))
+    };
+    let address = endpoint(wanted.bind_host.as_deref().unwrap_or_default(), port).address();
+    bind.await.map_err(|cause| Error::Listen { address, cause })
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    if address.is_ipv6() {
+        rustix::net::sockopt::set_ipv6_v6only(&socket, false)?;
+    }
+    socket.set_reuseaddr(true)?;
+    socket.set_keepalive(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}

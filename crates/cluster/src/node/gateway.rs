@@ -1,0 +1,136 @@
+//! Connections from other nodes and from operators.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kohort_log::{ShardId, read_message, write_message};
+use tokio::io::AsyncReadExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::Node;
+use crate::admin::Outcome;
+use crate::peers::{self, Peers, Purpose, Reply, Request};
+use crate::raft::{self, Offer};
+
+/// How long a connection may stay silent while something is expected of it.
+const STALL: Duration = Duration::from_secs(5);
+/// A backup's own disk may keep it from reading for longer.
+const BACKUP_STALL: Duration = Duration::from_secs(120);
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+/// The way in to a node, for connections that arrive on any of its listeners.
+#[derive(Clone)]
+pub struct Gateway {
+    pub(super) runtime: Handle,
+    pub(super) peers: Arc<Peers>,
+    pub(super) node: watch::Receiver<Option<Arc<Node>>>,
+}
+
+impl Gateway {
+    /// Takes over a connection whose first byte is [`MAGIC_BYTE`](crate::MAGIC_BYTE). Unless it `admits_peers`, only
+    /// an operator's commands are served on it.
+    pub fn adopt(&self, stream: std::net::TcpStream, admits_peers: bool) {
+        let gateway = self.clone();
+        self.runtime.spawn(async move { gateway.serve(TcpStream::from_std(stream)?, admits_peers).await });
+    }
+
+    pub(super) fn node(&self) -> Option<Arc<Node>> {
+        self.node.borrow().clone()
+    }
+
+    pub(super) async fn accept(self, listener: std::net::TcpListener) -> io::Result<()> {
+        let listener = TcpListener::from_std(listener)?;
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => _ = tokio::spawn(self.clone().serve(stream, true)),
+                Err(_) => tokio::time::sleep(ACCEPT_BACKOFF).await,
+            }
+        }
+    }
+
+    async fn serve(self, mut stream: TcpStream, admits_peers: bool) -> io::Result<()> {
+        let (address, mut greeting) = (stream.peer_addr()?, [0; 4]);
+        stream.set_nodelay(true)?;
+        timeout(STALL, stream.read_exact(&mut greeting)).await??;
+        let outcome = match Purpose::of(greeting) {
+            Some(Purpose::Peer) if admits_peers => {
+                Err(peers::serve(stream, |request| self.clone().answer(request)).await)
+            }
+            Some(Purpose::Snapshot) if admits_peers => self.on_thread(stream, STALL, Self::take_snapshot).await,
+            Some(Purpose::Admin) => self.on_thread(stream, STALL, Self::take_order).await,
+            Some(Purpose::Backup) => self.on_thread(stream, BACKUP_STALL, Self::send_backup).await,
+            _ => Err(io::Error::new(ErrorKind::InvalidData, "it does not speak the protocol of this release's nodes")),
+        };
+        outcome.inspect_err(|error| match error.kind() {
+            ErrorKind::InvalidData => tracing::warn!("closed the connection from {address}: {error}"),
+            _ => tracing::debug!("the connection from {address} has ended: {error}"),
+        })
+    }
+
+    async fn on_thread(
+        self,
+        stream: TcpStream,
+        stall: Duration,
+        serve: fn(&Self, &std::net::TcpStream) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (stream, _hang_up) = peers::into_blocking(stream)?;
+        stream.set_read_timeout(Some(stall))?;
+        stream.set_write_timeout(Some(stall))?;
+        tokio::task::spawn_blocking(move || serve(&self, &stream)).await?
+    }
+
+    async fn answer(self, request: Request) -> Reply {
+        let node = |route| self.node().filter(|_| self.peers.is_for_me(route));
+        let reply = async {
+            Some(match request {
+                Request::Status(status) => {
+                    self.peers.hear(*status, false);
+                    Reply::Status(Box::new(self.peers.own()))
+                }
+                Request::Raft { route, shard, request } => {
+                    let node = node(route)?;
+                    Reply::Raft(raft::answer(&node.raft(shard)?, &node.shards.store, shard, request).await?)
+                }
+                Request::Broker { route, request } => Reply::Broker(node(route)?.shards.answer(request).await.ok()?),
+                Request::Order { route, order } => Reply::Order(node(route)?.carry_out(order).await),
+            })
+        };
+        reply.await.unwrap_or(Reply::Refused)
+    }
+
+    fn take_snapshot(&self, mut stream: &std::net::TcpStream) -> io::Result<()> {
+        let offer: Offer = read_message(&mut stream)?;
+        let node = self.node().filter(|_| self.peers.is_for_me(offer.route)).ok_or(ErrorKind::NotConnected)?;
+        let _alone = node
+            .replica(offer.shard)
+            .and_then(|replica| replica.rebuilding.try_lock().ok())
+            .ok_or(ErrorKind::ResourceBusy)?;
+        raft::receive_snapshot(
+            &node.raft(offer.shard).ok_or(ErrorKind::ResourceBusy)?,
+            &node.shards.store,
+            stream,
+            &offer,
+        )
+    }
+
+    fn take_order(&self, mut stream: &std::net::TcpStream) -> io::Result<()> {
+        let order = read_message(&mut stream)?;
+        let outcome = match self.node() {
+            Some(node) => self.runtime.block_on(node.take_order(order)),
+            None => Outcome::Later("this node has not joined a cluster yet".to_owned()),
+        };
+        write_message(&mut stream, &outcome)
+    }
+
+    fn send_backup(&self, mut stream: &std::net::TcpStream) -> io::Result<()> {
+        let shard: ShardId = read_message(&mut stream)?;
+        let node = self.node().filter(|node| node.replica(shard).is_some()).ok_or(ErrorKind::NotConnected)?;
+        // Only a leader is sure to have all that was acknowledged.
+        node.shards.reign(shard).filter(|reign| reign.has_lease()).ok_or(ErrorKind::NotConnected)?;
+        node.shards.store.send_snapshot(shard, stream)
+    }
+}

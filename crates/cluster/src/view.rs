@@ -1,0 +1,101 @@
+//! The cluster as one node sees it.
+
+use kohort_log::ShardId;
+use serde::{Deserialize, Serialize};
+
+/// Where clients of one listener are told to connect.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub listener: String,
+    pub host: String,
+    pub port: u16,
+}
+
+impl Endpoint {
+    /// `host:port`
+    pub fn address(&self) -> String {
+        let Self { host, port, .. } = self;
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    }
+}
+
+/// What a node is configured as.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Profile {
+    pub id: i32,
+    /// Where other nodes reach it: `host:port`.
+    pub address: String,
+    pub is_broker: bool,
+    pub is_controller: bool,
+    pub rack: Option<String>,
+    pub endpoints: Vec<Endpoint>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodeState {
+    Up,
+    Down,
+    /// Running, but not a member until it is added.
+    Waiting,
+    /// Being removed. It serves its shards until they have moved.
+    Leaving,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeView {
+    pub profile: Profile,
+    pub state: NodeState,
+    /// Whether clients should be sent to it.
+    pub is_serving: bool,
+    pub directory: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShardView {
+    pub leader: Option<i32>,
+    /// The leader epoch of the shard's partitions.
+    pub term: i32,
+    /// The preferred leader first.
+    pub replicas: Vec<i32>,
+    pub in_sync: Vec<i32>,
+    /// Nodes that are to become replicas, and those that they replace.
+    pub joining: Vec<i32>,
+    pub leaving: Vec<i32>,
+    /// Of the metadata shard only: how many entries are committed, and how many each node has.
+    pub committed: u64,
+    pub progress: Vec<(i32, u64)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct View {
+    pub cluster_id: String,
+    /// In order of id.
+    pub nodes: Vec<NodeView>,
+    /// The metadata shard, then the data shards.
+    pub shards: Vec<ShardView>,
+}
+
+impl View {
+    pub fn shard(&self, id: ShardId) -> &ShardView {
+        &self.shards[usize::from(id.0)]
+    }
+
+    pub fn node(&self, id: i32) -> Option<&NodeView> {
+        self.nodes.iter().find(|node| node.profile.id == id)
+    }
+
+    /// Whether the shard at this place has a leader, and just the replicas that the nodes as listed here call for.
+    pub fn is_placed(&self, at: usize) -> bool {
+        let members = self.nodes.iter().filter(|node| matches!(node.state, NodeState::Up | NodeState::Down));
+        let has_role = |node: &&NodeView| if at == 0 { node.profile.is_controller } else { node.profile.is_broker };
+        let ids: Vec<_> = members.filter(has_role).map(|node| node.profile.id).collect();
+        let wanted = if at == 0 { ids } else { crate::node::replicas(ShardId(at as u16), &ids) };
+        self.shards[at].leader.is_some() && self.shards[at].replicas == wanted && self.shards[at].joining.is_empty()
+    }
+
+    /// The brokers that hold shards, whether or not they are running.
+    pub fn brokers(&self) -> impl Iterator<Item = &NodeView> {
+        self.nodes.iter().filter(|node| node.profile.is_broker && matches!(node.state, NodeState::Up | NodeState::Down))
+    }
+}

@@ -1,0 +1,227 @@
+//! `kohort cluster`
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use kohort_cluster::admin::{self, Order, Outcome};
+use kohort_cluster::{NodeState, ShardView, View};
+use serde_json::json;
+
+use super::columns::{row, write_rows};
+use crate::Error;
+
+const POLL: Duration = Duration::from_millis(100);
+/// How long an order may be put off, or the cluster not answer.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Look at a cluster, change its nodes, or back it up.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Any listener of any node; several may be given with commas between them
+    #[arg(
+        long,
+        global = true,
+        value_name = "HOST:PORT",
+        default_value = "127.0.0.1:9092",
+        visible_alias = "bootstrap-controller"
+    )]
+    bootstrap_server: String,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the nodes, and each shard's leader and replicas
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make a running node a member, and wait until it has its share of the shards
+    AddNode { id: i32 },
+    /// Move a node's shards to the others, and wait until it can be stopped for good
+    RemoveNode { id: i32 },
+    /// Copy the running cluster into a data directory that one node can serve
+    Backup {
+        /// A new directory
+        #[arg(long, value_name = "DIR")]
+        to: PathBuf,
+    },
+    /// Let shards that have lost most of their replicas go on from the best that is left. Acknowledged writes may be lost
+    AcceptLoss,
+}
+
+pub fn run(Arguments { bootstrap_server, action }: Arguments) -> Result<(), Error> {
+    let mut cluster = Cluster {
+        addresses: bootstrap_server.split(',').map(|address| address.trim().to_owned()).collect(),
+        has_answered: false,
+    };
+    let view = cluster.view()?;
+    match action {
+        Action::Status { json: true } => say(&as_json(&view).to_string()),
+        Action::Status { json: false } => _ = write_tables(&mut io::stdout().lock(), &view),
+        Action::AddNode { id } => {
+            cluster.change(Order::AddNode(id), id, "is a member, and its replicas are in sync")?
+        }
+        Action::RemoveNode { id } => {
+            cluster.change(Order::RemoveNode(id), id, "is no longer a member, and can be stopped")?
+        }
+        Action::Backup { to } => {
+            let progress = |done, total| say(&format!("copied {done} of {total}"));
+            kohort_broker::back_up(&cluster.addresses[0], &view, &to, progress).map_err(Error::new)?;
+            say(&format!("The backup is whole. To serve it: kohort serve --data-dir {}", to.display()));
+        }
+        Action::AcceptLoss => cluster.accept_loss()?,
+    }
+    Ok(())
+}
+
+fn say(line: &str) {
+    // A change should be seen through even if nobody reads on.
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+struct Cluster {
+    /// The one that last answered is first.
+    addresses: Vec<String>,
+    has_answered: bool,
+}
+
+impl Cluster {
+    fn order(&mut self, order: Order) -> Result<Outcome, Error> {
+        let deadline = Instant::now() + PATIENCE;
+        for attempt in 1.. {
+            let address = &self.addresses[0];
+            let fault = match admin::order(address, order) {
+                Ok(Outcome::Refused(reason)) => return Err(Error::new(reason.escape_debug())),
+                Ok(Outcome::Later(reason)) => reason.escape_debug().to_string(),
+                Ok(outcome) => {
+                    self.has_answered = true;
+                    return Ok(outcome);
+                }
+                Err(error) if [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset].contains(&error.kind()) => {
+                    format!("{address} is not a node of a Kohort cluster: it is a single node, or another program")
+                }
+                Err(error) => format!("cannot reach {address}: {error}"),
+            };
+            if Instant::now() >= deadline || !self.has_answered && attempt == self.addresses.len() {
+                return Err(Error::new(fault));
+            }
+            self.addresses.rotate_left(1);
+            sleep(POLL);
+        }
+        unreachable!("the attempts are endless")
+    }
+
+    fn view(&mut self) -> Result<View, Error> {
+        match self.order(Order::Status)? {
+            Outcome::View(view) => Ok(view),
+            _ => Err(Error::new("the node did not answer with its status")),
+        }
+    }
+
+    /// The cluster goes on with the change if this is interrupted.
+    fn change(&mut self, order: Order, id: i32, done: &str) -> Result<(), Error> {
+        self.order(order)?;
+        let is_adding = matches!(order, Order::AddNode(_));
+        let mut shown = String::new();
+        loop {
+            let view = self.view()?;
+            let state = view.node(id).map_or(NodeState::Waiting, |node| node.state);
+            let moving = view.shards.iter().enumerate().filter(|(at, _)| !view.is_placed(*at)).count();
+            if moving == 0 && (state == NodeState::Waiting) != is_adding && state != NodeState::Leaving {
+                say(&format!("Node {id} {done}."));
+                return Ok(());
+            }
+            let down: Vec<_> =
+                view.nodes.iter().filter(|node| node.state == NodeState::Down).map(|node| node.profile.id).collect();
+            let obstacle =
+                if down.is_empty() { String::new() } else { format!("; nodes that are down: {}", list(&down)) };
+            let progress =
+                format!("{} of {} shards are in place{obstacle}", view.shards.len() - moving, view.shards.len());
+            if std::mem::replace(&mut shown, progress) != shown {
+                say(&shown);
+            }
+            sleep(POLL);
+        }
+    }
+
+    /// The data shards can be dealt with only once the metadata shard has let the empty nodes in.
+    fn accept_loss(&mut self) -> Result<(), Error> {
+        let (mut deadline, mut has_refounded) = (Instant::now() + PATIENCE / 3, false);
+        loop {
+            let leaderless: Vec<_> =
+                (0..).zip(self.view()?.shards).filter(|(_, shard)| shard.leader.is_none()).map(|(id, _)| id).collect();
+            if leaderless.is_empty() {
+                say(if has_refounded {
+                    "Every shard has a leader again."
+                } else {
+                    "Every shard has a leader, and nothing was changed."
+                });
+                return Ok(());
+            }
+            if Instant::now() >= deadline {
+                return Err(Error::new(format!(
+                    "shards {} have no leader. A node that is only down could come back with newer data, so first start \
+                     every node: one whose disk is lost on an empty directory",
+                    list(&leaderless)
+                )));
+            }
+            if let Outcome::Refounded(shards) = self.order(Order::AcceptLoss)?
+                && !shards.is_empty()
+            {
+                say(&format!("shards {} go on from the best replica that is left", list(&shards)));
+                (deadline, has_refounded) = (Instant::now() + PATIENCE, true);
+            }
+            sleep(10 * POLL);
+        }
+    }
+}
+
+fn list<T: ToString>(items: &[T]) -> String {
+    items.iter().map(T::to_string).collect::<Vec<_>>().join(",")
+}
+
+fn as_json(view: &View) -> serde_json::Value {
+    let nodes = view.nodes.iter().map(|node| {
+        let profile = &node.profile;
+        json!({"id": profile.id, "address": profile.address, "broker": profile.is_broker, "controller": profile.is_controller, "state": node.state})
+    });
+    let shards = view.shards.iter().enumerate().map(|(id, ShardView { leader, term, replicas, in_sync, joining, .. })| {
+        json!({"id": id, "leader": leader, "term": term, "replicas": replicas, "in_sync": in_sync, "joining": joining})
+    });
+    json!({"cluster_id": view.cluster_id, "nodes": nodes.collect::<Vec<_>>(), "shards": shards.collect::<Vec<_>>()})
+}
+
+fn write_tables(out: &mut impl Write, view: &View) -> io::Result<()> {
+    let mut nodes = vec![row("NODE", ["STATE", "ROLES", "ADDRESS", "CLIENTS", "LEADS", "HOLDS"].map(String::from))];
+    for node in &view.nodes {
+        let profile = &node.profile;
+        let roles = [(profile.is_broker, "broker"), (profile.is_controller, "controller")];
+        let count = |is_counted: &dyn Fn(&ShardView) -> bool| {
+            view.shards.iter().skip(1).filter(|shard| is_counted(shard)).count().to_string()
+        };
+        let cells = [
+            format!("{:?}", node.state).to_lowercase(),
+            list(&roles.into_iter().filter_map(|(has, role)| has.then_some(role)).collect::<Vec<_>>()),
+            profile.address.clone(),
+            list(&profile.endpoints.iter().map(|endpoint| endpoint.address()).collect::<Vec<_>>()),
+            count(&|shard| shard.leader == Some(profile.id)),
+            count(&|shard| shard.replicas.contains(&profile.id)),
+        ];
+        nodes.push(row(&profile.id.to_string(), cells.map(|text| text.escape_debug().to_string())));
+    }
+    let mut shards = vec![row("SHARD", ["LEADER", "TERM", "REPLICAS", "IN SYNC", "JOINING"].map(String::from))];
+    for (id, shard) in view.shards.iter().enumerate() {
+        let leader = shard.leader.map_or("none".to_owned(), |id| id.to_string());
+        let cells = [leader, shard.term.to_string(), list(&shard.replicas), list(&shard.in_sync), list(&shard.joining)];
+        shards.push(row(&if id == 0 { "metadata".to_owned() } else { id.to_string() }, cells));
+    }
+    writeln!(out, "Cluster {}\n", view.cluster_id.escape_debug())?;
+    write_rows(out, &nodes)?;
+    writeln!(out)?;
+    write_rows(out, &shards)
+}
