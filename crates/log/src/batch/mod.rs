@@ -47,7 +47,7 @@ impl<'a> Header<'a> {
     }
 
     fn field<const N: usize>(self, at: usize) -> [u8; N] {
-        std::array::from_fn(|i| self.0[at + i])
+        *self.0[at..].first_chunk().expect("every field lies within the header")
     }
 
     fn has(self, bit: u8) -> bool {
