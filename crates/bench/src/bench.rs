@@ -10,6 +10,7 @@ use crate::brokers::{Broker, Peer};
 use crate::figure::{Figure, Target, Usage};
 use crate::options::{Mode, Options};
 use crate::wire;
+use crate::wire::routes::Routes;
 
 /// A JVM is warm when its compilers take no more than this share of its CPU time.
 const QUIET_COMPILER_SHARE: f64 = 0.05;
@@ -20,19 +21,27 @@ pub struct Bench<'a> {
     pub peer: &'a Peer,
     pub mode: Mode,
     broker: Option<Broker>,
+    /// How many nodes the next broker will have.
+    nodes: usize,
     /// Whether `broker` is the one that the steady rows share.
     shared: bool,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(options: &'a Options, cores: &'a Cores, peer: &'a Peer, mode: Mode) -> Self {
-        Self { options, cores, peer, mode, broker: None, shared: false }
+        Self { options, cores, peer, mode, broker: None, nodes: 1, shared: false }
     }
 
-    /// Connects to the pinned broker that the steady rows share, as a JVM stays warm from one to the next.
+    pub fn use_nodes(&mut self, nodes: usize) {
+        self.shared &= nodes == self.nodes;
+        self.nodes = nodes;
+    }
+
+    /// Connects to the broker that the steady rows share, as a JVM stays warm from one to the next. A single node is
+    /// pinned.
     pub async fn shared_broker(&mut self) -> Result<Connection> {
         if !self.shared {
-            self.own_broker(Place::Broker, &[]).await?;
+            self.own_broker(if self.nodes == 1 { Place::Broker } else { Place::Anywhere }, &[]).await?;
             self.shared = true;
         }
         self.connect().await
@@ -46,15 +55,15 @@ impl<'a> Bench<'a> {
         if place == Place::Broker {
             self.cores.move_to(Place::Generator)?;
         }
-        let mut connection = self.broker().await_listener().await?;
-        wire::groups::await_coordinator(&mut connection).await?;
+        let connection = self.broker().await_listener().await?;
+        self.routes().await_coordinators().await?;
         Ok(connection)
     }
 
     /// Replaces the broker with one that has yet to be spawned.
     pub fn prepare_broker(&mut self, settings: &[(&str, &str)]) -> Result<()> {
         self.stop_broker()?;
-        self.broker = Some(Broker::prepare(self.peer, self.mode, settings, self.options)?);
+        self.broker = Some(Broker::prepare(self.peer, self.mode, self.nodes, settings, self.options)?);
         Ok(())
     }
 
@@ -73,8 +82,12 @@ impl<'a> Bench<'a> {
         self.broker.as_mut().expect("a row starts by asking for a broker")
     }
 
+    pub fn routes(&self) -> Routes<'_> {
+        Routes { addresses: &self.broker.as_ref().expect("a row starts by asking for a broker").addresses, guide: 0 }
+    }
+
     pub fn address(&self) -> &str {
-        &self.broker.as_ref().expect("a row starts by asking for a broker").address
+        &self.routes().addresses[0]
     }
 
     pub async fn connect(&self) -> Result<Connection> {
@@ -82,7 +95,11 @@ impl<'a> Bench<'a> {
     }
 
     pub fn process(&self) -> Result<Process> {
-        self.broker.as_ref().and_then(Broker::process).context("the benchmark did not start this broker")
+        self.processes().pop().context("the benchmark did not start this broker")
+    }
+
+    pub fn processes(&self) -> Vec<Process> {
+        self.broker.as_ref().map(Broker::processes).unwrap_or_default()
     }
 
     /// The target that goes with this mode.
@@ -91,29 +108,32 @@ impl<'a> Bench<'a> {
     }
 
     pub fn meter(&self) -> Result<Meter> {
-        let broker = self.process().ok();
+        let nodes = self.processes();
         Ok(Meter {
-            broker: broker.map(|process| anyhow::Ok((process, process.cpu_time()?))).transpose()?,
+            nodes_cpu: total_cpu_time(&nodes)?,
+            nodes,
             generator_cpu: Process::generator().cpu_time()?,
             started: Instant::now(),
         })
     }
 
-    /// Repeats `load` on a pinned broker until its compilers have gone quiet. One that has none is loaded once.
+    /// Repeats `load` on the broker until its compilers have gone quiet. One that has none is loaded once.
     pub async fn warm_up(&self, mut load: impl AsyncFnMut() -> Result<()>) -> Result<()> {
-        let Ok(process) = self.process() else { return load().await };
-        let compiler_time = || anyhow::Ok(process.compilers()?.iter().map(|(_, time)| time).sum::<Duration>());
-        let move_compilers = |place| {
-            process.compilers()?.into_iter().try_for_each(|(thread, _)| self.cores.move_thread(Some(thread), place))
+        let nodes = self.processes();
+        let compilers = || anyhow::Ok(nodes.iter().map(|node| node.compilers()).collect::<Result<Vec<_>>>()?.concat());
+        let compiler_time = || anyhow::Ok(compilers()?.iter().map(|(_, time)| time).sum::<Duration>());
+        let move_compilers = |place| match self.nodes {
+            1 => compilers()?.into_iter().try_for_each(|(thread, _)| self.cores.move_thread(Some(thread), place)),
+            _ => Ok(()),
         };
         // With a core to themselves they finish in half the time.
         move_compilers(Place::Generator)?;
         let started = Instant::now();
         loop {
-            let (compiler_before, all_before) = (compiler_time()?, process.cpu_time()?);
+            let (compiler_before, all_before) = (compiler_time()?, total_cpu_time(&nodes)?);
             load().await?;
             let compiling = compiler_time()?.saturating_sub(compiler_before);
-            if compiling <= (process.cpu_time()? - all_before).mul_f64(QUIET_COMPILER_SHARE) {
+            if compiling <= (total_cpu_time(&nodes)? - all_before).mul_f64(QUIET_COMPILER_SHARE) {
                 break;
             }
             if started.elapsed() >= self.options.warm_time {
@@ -135,9 +155,15 @@ impl<'a> Bench<'a> {
     }
 }
 
-/// Time and CPU time since a run began.
+fn total_cpu_time(nodes: &[Process]) -> Result<Duration> {
+    nodes.iter().map(|node| node.cpu_time()).sum()
+}
+
+/// Time and CPU time since a run began. A cluster's nodes are added up.
 pub struct Meter {
-    broker: Option<(Process, Duration)>,
+    /// Empty if the benchmark did not start the broker.
+    nodes: Vec<Process>,
+    nodes_cpu: Duration,
     generator_cpu: Duration,
     started: Instant,
 }
@@ -145,13 +171,15 @@ pub struct Meter {
 impl Meter {
     pub fn stop(self, requests: u64) -> Result<Usage> {
         let seconds = self.started.elapsed().as_secs_f64();
-        let broker_cpu = self.broker.map(|(process, before)| anyhow::Ok(process.cpu_time()? - before)).transpose()?;
+        let broker_cpu = total_cpu_time(&self.nodes)? - self.nodes_cpu;
+        let rss_mb = self.nodes.iter().map(|node| node.rss_mb()).sum::<Result<f64>>()?;
+        let known = !self.nodes.is_empty();
         Ok(Usage {
             seconds,
             requests,
-            broker_cpu_seconds: broker_cpu.map(|time| time.as_secs_f64()),
+            broker_cpu_seconds: known.then_some(broker_cpu.as_secs_f64()),
             generator_cpu_seconds: (Process::generator().cpu_time()? - self.generator_cpu).as_secs_f64(),
-            rss_mb: self.broker.map(|(process, _)| process.rss_mb()).transpose()?,
+            rss_mb: known.then_some(rss_mb),
         })
     }
 }

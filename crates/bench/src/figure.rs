@@ -61,6 +61,7 @@ pub enum Unit {
     Microseconds,
     Megabytes,
     PercentOfCore,
+    Count,
 }
 
 impl Unit {
@@ -77,6 +78,7 @@ impl Unit {
             Self::Microseconds => " µs",
             Self::Megabytes => " MB",
             Self::PercentOfCore => "% of a core",
+            Self::Count => "",
         };
         rounded(value) + suffix
     }

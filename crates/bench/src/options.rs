@@ -30,8 +30,8 @@ pub struct Options {
     /// A setting for both Kohort and Kafka
     #[arg(long = "override", value_name = "KEY=VALUE", value_parser = pair, help_heading = "Brokers")]
     pub overrides: Vec<(String, String)>,
-    /// Brokers listen on this port, and Kafka's controller on the next [default: free ports]
-    #[arg(long, value_parser = clap::value_parser!(u16).range(1..65535), help_heading = "Brokers")]
+    /// Brokers listen on this port, and controllers and further nodes on the next five [default: free ports]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=65530), help_heading = "Brokers")]
     pub port: Option<u16>,
     /// Data goes in temporary directories under this one, so it chooses the disk
     #[arg(long, default_value = ".", help_heading = "Brokers")]
@@ -54,7 +54,7 @@ pub struct Options {
     /// The longest warm-up for one row; it ends sooner once the broker has no more code to compile
     #[arg(long = "warm-seconds", value_name = "SECONDS", default_value = "15", value_parser = seconds)]
     pub warm_time: Duration,
-    /// How long the load lasts in restart-after-load and idle-members
+    /// How long the load lasts in restart-after-load, idle-members, cluster-idle and cluster-saturation
     #[arg(long = "load-seconds", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     pub load_time: Duration,
     /// A produce run ends early once it has written this much

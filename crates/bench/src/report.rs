@@ -99,7 +99,8 @@ impl Report {
                 line.floor = Some(floors.value(floor, line.mode).await?);
             }
             if self.baseline.as_ref() != Some(&self.brokers[0]) {
-                line.ratio = kafka.map(|kafka| line.unit.advantage(figure.value, kafka.value));
+                let ratio = kafka.map(|kafka| line.unit.advantage(figure.value, kafka.value));
+                line.ratio = ratio.filter(|ratio| ratio.is_finite());
                 line.verdict = verdict(figure, kafka, line.floor);
             }
         }

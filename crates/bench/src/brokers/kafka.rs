@@ -27,21 +27,8 @@ pub fn java(class_path: &str) -> Command {
 }
 
 /// Formats `data`, and returns the command that serves it.
-pub fn format(
-    class_path: &str,
-    data: &Path,
-    [port, controller_port]: [u16; 2],
-    mode: Mode,
-    settings: impl Iterator<Item = String>,
-) -> Result<Command> {
+pub fn format(class_path: &str, data: &Path, mode: Mode, settings: impl Iterator<Item = String>) -> Result<Command> {
     let mut lines = vec![
-        "process.roles=broker,controller".to_owned(),
-        "node.id=1".to_owned(),
-        format!("log.dirs={}", data.display()),
-        format!("listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}"),
-        "controller.listener.names=CONTROLLER".to_owned(),
-        format!("controller.quorum.voters=1@127.0.0.1:{controller_port}"),
-        "offsets.topic.replication.factor=1".to_owned(),
         // Kohort's default, and Kafka at its quickest.
         "group.initial.rebalance.delay.ms=0".to_owned(),
         // Otherwise a minute's worth of deleted topics stays on the disk.
@@ -50,7 +37,7 @@ pub fn format(
     ];
     lines.extend((mode == Mode::Synced).then(|| "log.flush.interval.messages=1".to_owned()));
     lines.extend(settings);
-    let properties = data.with_file_name("server.properties");
+    let properties = data.with_extension("properties");
     fs::write(&properties, lines.join("\n"))?;
 
     let storage_tool = ["kafka.tools.StorageTool", "format", "--cluster-id", "a29ob3J0LWJlbmNobWFyaw", "--config"];

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use self::machine::Process;
 use crate::options::{Mode, Options};
-use crate::wire::{self, PATIENCE};
+use crate::wire::{self, PATIENCE, routes};
 
 pub struct Peer {
     pub name: String,
@@ -49,50 +49,65 @@ impl Peer {
     }
 }
 
-/// One broker with its data. Dropping it kills the process and removes the data.
+/// One broker, or the nodes of one cluster, with its data. Dropping it kills the processes and removes the data.
 pub struct Broker {
-    pub address: String,
-    /// `None` for a broker that was already running.
-    launch: Option<Launch>,
+    pub addresses: Vec<String>,
+    /// Empty for a broker that was already running.
+    nodes: Vec<Node>,
 }
 
-struct Launch {
+struct Node {
     command: Command,
     child: Option<Child>,
     dir: TempDir,
 }
 
 impl Broker {
-    /// Does all that comes before the process starts. `settings` reach Kohort and Kafka alone.
-    pub fn prepare(peer: &Peer, mode: Mode, settings: &[(&str, &str)], options: &Options) -> Result<Self> {
+    /// Does all that comes before the processes start. `settings` reach Kohort and Kafka alone.
+    pub fn prepare(
+        peer: &Peer,
+        mode: Mode,
+        count: usize,
+        settings: &[(&str, &str)],
+        options: &Options,
+    ) -> Result<Self> {
         if let Kind::Running { address } = &peer.kind {
-            return Ok(Self { address: address.clone(), launch: None });
+            return Ok(Self { addresses: vec![address.clone()], nodes: Vec::new() });
         }
-        let dir = scratch_dir(options)?;
-        let data = dir.path().join("data");
-        let [port, controller_port] = free_ports(options.port)?;
-        let overrides = options.overrides.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let settings = settings.iter().copied().chain(overrides).map(|(key, value)| format!("{key}={value}"));
-        let mut command = match &peer.kind {
-            Kind::Kohort { binary } => {
-                let mut command = Command::new(binary);
-                command.args(["serve", "--port", &port.to_string(), "--data-dir"]).arg(&data);
-                let unsynced = (mode == Mode::Unsynced).then(|| "kohort.fsync=false".to_owned());
-                command.args(unsynced.into_iter().chain(settings).flat_map(|setting| ["--override".into(), setting]));
-                command
-            }
-            Kind::Kafka { class_path } => kafka::format(class_path, &data, [port, controller_port], mode, settings)?,
-            Kind::Command { words } => fill_template(words, port, &data, mode)?,
-            Kind::Running { .. } => unreachable!("it needs no process"),
+        let ports = free_ports(options.port, count)?;
+        let node = |place: usize| {
+            let dir = scratch_dir(options)?;
+            let (data, [port, _]) = (dir.path().join("data"), ports[place]);
+            let overrides = options.overrides.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+            let settings = settings.iter().copied().chain(overrides).map(|(key, value)| format!("{key}={value}"));
+            let kraft = kraft_settings(place, &ports, &data).into_iter();
+            let mut command = match &peer.kind {
+                Kind::Kohort { binary } => {
+                    let mut command = Command::new(binary);
+                    command.arg("serve");
+                    if count == 1 {
+                        command.args(["--port", &port.to_string(), "--data-dir"]).arg(&data);
+                    }
+                    let unsynced = (mode == Mode::Unsynced).then(|| "kohort.fsync=false".to_owned());
+                    let settings = kraft.filter(|_| count > 1).chain(unsynced).chain(settings);
+                    command.args(settings.flat_map(|setting| ["--override".into(), setting]));
+                    command
+                }
+                Kind::Kafka { class_path } => kafka::format(class_path, &data, mode, kraft.chain(settings))?,
+                Kind::Command { words } => fill_template(words, port, &data, mode)?,
+                Kind::Running { .. } => unreachable!("it needs no process"),
+            };
+            let log = File::create(dir.path().join("output"))?;
+            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+            Ok(Node { command, child: None, dir })
         };
-        let log = File::create(dir.path().join("output"))?;
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        Ok(Self { address: format!("127.0.0.1:{port}"), launch: Some(Launch { command, child: None, dir }) })
+        let addresses = ports.iter().map(|[port, _]| format!("127.0.0.1:{port}")).collect();
+        Ok(Self { addresses, nodes: (0..count).map(node).collect::<Result<_>>()? })
     }
 
-    /// Starts the process on this thread's cores, and does not wait for it.
+    /// Starts the processes on this thread's cores, and does not wait for them.
     pub fn spawn(&mut self) -> Result<()> {
-        if let Some(Launch { command, child, .. }) = &mut self.launch {
+        for Node { command, child, .. } in &mut self.nodes {
             *child = Some(command.spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?);
         }
         Ok(())
@@ -100,39 +115,57 @@ impl Broker {
 
     /// `kill -9`, which leaves the data for the next `spawn`.
     pub fn kill(&mut self) {
-        if let Some(mut child) = self.launch.as_mut().and_then(|launch| launch.child.take()) {
+        (0..self.nodes.len()).for_each(|place| self.kill_node(place));
+    }
+
+    pub fn kill_node(&mut self, place: usize) {
+        if let Some(mut child) = self.nodes[place].child.take() {
             // These fail only if it has exited already.
             let _ = child.kill();
             let _ = child.wait();
         }
     }
 
-    /// Connects as soon as a new process listens.
+    /// Connects to the first node as soon as a new process listens, or every node of a cluster lists them all.
     pub async fn await_listener(&mut self) -> Result<Connection> {
         let started = Instant::now();
         loop {
-            let connection = wire::connect(&self.address).await;
-            let Some(child) = self.launch.as_mut().and_then(|launch| launch.child.as_mut()) else { return connection };
-            if connection.is_ok() || started.elapsed() > PATIENCE {
+            let connection = self.connect_if_whole().await;
+            if connection.is_ok() || self.nodes.is_empty() || started.elapsed() > PATIENCE {
                 return connection;
             }
-            if let Some(status) = child.try_wait()? {
-                bail!("the broker ended with {status}");
+            for child in self.nodes.iter_mut().flat_map(|node| &mut node.child) {
+                if let Some(status) = child.try_wait()? {
+                    bail!("the broker ended with {status}");
+                }
             }
             wire::back_off(started).await;
         }
     }
 
-    pub fn process(&self) -> Option<Process> {
-        Some(Process(self.launch.as_ref()?.child.as_ref()?.id()))
+    async fn connect_if_whole(&self) -> Result<Connection> {
+        if self.addresses.len() > 1 {
+            for address in &self.addresses {
+                let listed = routes::count_brokers(&mut wire::connect(address).await?).await?;
+                ensure!(listed == self.addresses.len(), "{address} lists only {listed} brokers");
+            }
+        }
+        wire::connect(&self.addresses[0]).await
     }
 
-    /// The last lines that the process printed.
+    pub fn processes(&self) -> Vec<Process> {
+        self.nodes.iter().flat_map(|node| &node.child).map(|child| Process(child.id())).collect()
+    }
+
+    /// The last lines that each process printed.
     pub fn last_output(&self) -> String {
-        let output = self.launch.as_ref().and_then(|launch| fs::read(launch.dir.path().join("output")).ok());
-        let output = String::from_utf8_lossy(output.as_deref().unwrap_or_default());
-        let lines: Vec<_> = output.lines().collect();
-        lines[lines.len().saturating_sub(20)..].iter().map(|line| format!("  | {line}\n")).collect()
+        let tail = |node: &Node| {
+            let output = fs::read(node.dir.path().join("output")).unwrap_or_default();
+            let output = String::from_utf8_lossy(&output);
+            let lines: Vec<_> = output.lines().collect();
+            lines[lines.len().saturating_sub(20)..].iter().map(|line| format!("  | {line}\n")).collect()
+        };
+        self.nodes.iter().map(tail).collect::<Vec<String>>().join("\n")
     }
 }
 
@@ -146,14 +179,31 @@ pub fn scratch_dir(options: &Options) -> Result<TempDir> {
     Ok(tempfile::Builder::new().prefix("kohort-bench-").tempdir_in(&options.dir)?)
 }
 
-/// Binding proves that the ports are free, so that the load never reaches some other server.
-fn free_ports(first: Option<u16>) -> Result<[u16; 2]> {
+/// A node in both roles, with a replica of everything. Kohort's cluster takes the same settings as Kafka's.
+fn kraft_settings(place: usize, ports: &[[u16; 2]], data: &Path) -> Vec<String> {
+    let voters: Vec<_> = (1..).zip(ports).map(|(id, [_, port])| format!("{id}@127.0.0.1:{port}")).collect();
+    let [port, controller_port] = ports[place];
+    vec![
+        "process.roles=broker,controller".to_owned(),
+        format!("node.id={}", place + 1),
+        format!("log.dirs={}", data.display()),
+        format!("listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}"),
+        "controller.listener.names=CONTROLLER".to_owned(),
+        format!("controller.quorum.voters={}", voters.join(",")),
+        format!("offsets.topic.replication.factor={}", ports.len()),
+        format!("min.insync.replicas={}", ports.len() / 2 + 1),
+    ]
+}
+
+/// A client port and a controller port for each node. Binding proves that they are free, so that the load never reaches
+/// some other server.
+fn free_ports(first: Option<u16>, nodes: usize) -> Result<Vec<[u16; 2]>> {
     let bind = |step| {
         let port = first.map_or(0, |first| first + step);
         TcpListener::bind(("127.0.0.1", port)).with_context(|| format!("port {port} is not free"))
     };
-    let listeners = [bind(0)?, bind(1)?];
-    Ok([listeners[0].local_addr()?.port(), listeners[1].local_addr()?.port()])
+    let listeners = (0..2 * nodes as u16).map(bind).collect::<Result<Vec<_>>>()?;
+    listeners.chunks(2).map(|pair| Ok([pair[0].local_addr()?.port(), pair[1].local_addr()?.port()])).collect()
 }
 
 fn fill_template(words: &[String], port: u16, data: &Path, mode: Mode) -> Result<Command> {

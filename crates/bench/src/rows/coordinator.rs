@@ -28,11 +28,11 @@ pub async fn commits(bench: &mut Bench<'_>, group_count: usize, partitions: usiz
         _ => (format!("Commits of {partitions} partitions, {group_count} groups"), Floor::ManyRequests),
     };
     let admin = &mut bench.shared_broker().await?;
-    let topic = topics::create(admin, partitions).await?;
+    let topic = bench.routes().create_topic(admin, partitions).await?;
     let mut lanes = committers(bench, group_count, &topic, partitions).await?;
     let figure = best_rate(bench, &work, &mut lanes).await?;
-    for lane in &lanes {
-        lane.script.committed.read_back(admin).await?;
+    for lane in &mut lanes {
+        lane.script.committed.read_back(&mut lane.connection).await?;
     }
     topics::delete(admin, &topic).await?;
     Ok(figure.target(target).floor(floor))
@@ -57,8 +57,9 @@ pub async fn groups<S>(
 ) -> Result<Vec<Lane<S>>> {
     let name = wire::unique_name();
     load::all((0..count).map(async |number| {
-        let mut connection = bench.connect().await?;
-        let member = Member::found_group(&mut connection, format!("{name}-{number}"), topic, partitions).await?;
+        let group = format!("{name}-{number}");
+        let mut connection = bench.routes().to_coordinator(&group).await?;
+        let member = Member::found_group(&mut connection, group, topic, partitions).await?;
         Ok(Lane { connection, script: script(member)? })
     }))
     .await

@@ -1,6 +1,7 @@
 //! The rows of the table. Each does one kind of work on one broker, and returns figures with their targets.
 
 mod assignors;
+mod cluster;
 mod compaction;
 mod consumer_groups;
 mod coordinator;
@@ -20,6 +21,8 @@ use crate::bench::Bench;
 use crate::brokers::{Kind, Peer};
 use crate::figure::Figure;
 use crate::options::{Mode, Options};
+
+const CLUSTER_NODES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,11 +45,35 @@ pub enum Row {
     Assignors,
     Isolation,
     Rebalance,
+    ClusterStart,
+    ClusterCommits,
+    ClusterSmallProduce,
+    ClusterLargeProduce,
+    ClusterFailover,
+    ClusterSaturation,
+    ClusterIdle,
 }
 
 impl Row {
     pub async fn run(self, bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
+        if !self.is_cluster() {
+            bench.use_nodes(1);
+            return self.measure(bench).await;
+        }
+        bench.use_nodes(CLUSTER_NODES);
+        // The floors are those of one process on a core of its own.
+        let label =
+            |figure: Figure| Figure { work: format!("{CLUSTER_NODES} nodes: {}", figure.work), floor: None, ..figure };
+        Ok(self.measure(bench).await?.into_iter().map(label).collect())
+    }
+
+    fn is_cluster(self) -> bool {
+        self >= Self::ClusterStart
+    }
+
+    async fn measure(self, bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
         let one = |figure| vec![figure];
+        let replicated = bench.times_kafka(2.0, 1.5);
         match self {
             Self::Start => starts::first_start(bench).await,
             Self::Heartbeats => coordinator::heartbeats(bench).await.map(one),
@@ -66,6 +93,13 @@ impl Row {
             Self::Assignors => assignors::run(bench),
             Self::Isolation => consumer_groups::isolation(bench).await,
             Self::Rebalance => rebalance::run(bench).await,
+            Self::ClusterStart => cluster::first_start(bench).await.map(one),
+            Self::ClusterCommits => coordinator::commits(bench, 64, 1, replicated).await.map(one),
+            Self::ClusterSmallProduce => throughput::produce(bench, 1, 16, replicated).await.map(one),
+            Self::ClusterLargeProduce => throughput::produce(bench, 16, 8, replicated).await.map(one),
+            Self::ClusterFailover => cluster::failover(bench).await,
+            Self::ClusterSaturation => cluster::saturation(bench).await.map(one),
+            Self::ClusterIdle => cluster::idle(bench).await,
         }
     }
 
@@ -73,7 +107,9 @@ impl Row {
     pub fn runs_in(self, mode: Mode, chosen: &[Mode]) -> bool {
         match self {
             Self::IdlePartitions | Self::Compaction => mode == Mode::Unsynced,
-            _ if self >= Self::IdleMembers => mode == Mode::Defaults,
+            Self::IdleMembers | Self::Assignors | Self::Isolation | Self::Rebalance | Self::ClusterIdle => {
+                mode == Mode::Defaults
+            }
             _ => chosen.contains(&mode),
         }
     }
@@ -90,6 +126,9 @@ impl Row {
                 | Self::Isolation
         );
         match self {
+            _ if self.is_cluster() && matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
+                Some("only Kohort and Kafka can be started as clusters")
+            }
             _ if needs_process && matches!(peer.kind, Kind::Running { .. }) => Some("it needs the broker's process"),
             Self::RestartAfterLoad | Self::Compaction if !peer.takes("{dir}") => Some("it needs the broker's disk"),
             Self::Assignors if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {

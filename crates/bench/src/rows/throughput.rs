@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use bytes::Bytes;
 use kafka_protocol::messages::{FetchRequest, ProduceRequest};
+use kohort_client::Connection;
 
 use crate::bench::Bench;
-use crate::figure::{Figure, Target, Unit};
+use crate::figure::{Figure, Target, Unit, Usage};
 use crate::floors::Floor;
 use crate::load::{self, Lane, Limit, Script, Template};
 use crate::wire::records::{self, Batch};
@@ -20,27 +21,38 @@ const BATCHES_TO_FETCH: usize = 4000;
 /// Brokers remove a deleted topic's files in the background, which must not fall in the next run.
 const DELETION_TIME: Duration = Duration::from_millis(250);
 
-/// Each run has a topic of its own, so the disk never holds more than one run's bytes.
 pub async fn produce(bench: &mut Bench<'_>, batch_kb: usize, connections: usize, target: Target) -> Result<Figure> {
     let admin = &mut bench.shared_broker().await?;
     let batch = Batch::random(batch_kb * 1000)?;
-    let requests = (bench.options.produce_mb * 1_000_000).div_ceil((connections * batch.bytes.len()) as u64);
-    let limit = Limit { time: bench.options.run_time, requests };
     let run = async |bench: &Bench<'_>| {
-        let topic = topics::create(admin, connections).await?;
-        let mut lanes = producers(bench, &topic, connections, &batch).await?;
-        // A partition's first write may create its files.
-        load::drive(&mut lanes, 1, Limit { requests: 1, ..limit }).await?;
-        let meter = bench.meter()?;
-        let usage = meter.stop(load::drive(&mut lanes, IN_FLIGHT, limit).await?)?;
-        read_back(&mut lanes, &topic).await?;
-        topics::delete(admin, &topic).await?;
-        tokio::time::sleep(DELETION_TIME).await;
+        let usage = produce_once(bench, admin, &batch, connections).await?;
         let work = format!("Produce, {batch_kb} kB batches, {connections} connections, {IN_FLIGHT} in flight");
         let megabytes = usage.requests as f64 * batch.bytes.len() as f64 / 1e6;
         Ok(Figure::new(work, megabytes / usage.seconds, Unit::MegabytesPerSecond).usage(usage))
     };
     Ok(bench.best_run(run).await?.target(target).floor(Floor::Produce))
+}
+
+/// Each run has a topic of its own, so the disk never holds more than one run's bytes.
+pub async fn produce_once(
+    bench: &Bench<'_>,
+    admin: &mut Connection,
+    batch: &Batch,
+    connections: usize,
+) -> Result<Usage> {
+    let stored_bytes = bench.routes().addresses.len() * connections * batch.bytes.len();
+    let requests = (bench.options.produce_mb * 1_000_000).div_ceil(stored_bytes as u64);
+    let limit = Limit { time: bench.options.run_time, requests };
+    let topic = bench.routes().create_topic(admin, connections).await?;
+    let mut lanes = producers(bench, &topic, connections, batch).await?;
+    // A partition's first write may create its files.
+    load::drive(&mut lanes, 1, Limit { requests: 1, ..limit }).await?;
+    let meter = bench.meter()?;
+    let usage = meter.stop(load::drive(&mut lanes, IN_FLIGHT, limit).await?)?;
+    read_back(&mut lanes, &topic).await?;
+    topics::delete(admin, &topic).await?;
+    tokio::time::sleep(DELETION_TIME).await;
+    Ok(usage)
 }
 
 pub async fn fetch(bench: &mut Bench<'_>) -> Result<Figure> {
@@ -76,7 +88,8 @@ async fn producers<'a>(
     batch: &'a Batch,
 ) -> Result<Vec<Lane<Producer<'a>>>> {
     load::all((0..count as i32).map(async |partition| {
-        Ok(Lane { connection: bench.connect().await?, script: Producer::new(topic, partition, batch)? })
+        let connection = bench.routes().to_leader(topic, partition).await?;
+        Ok(Lane { connection, script: Producer::new(topic, partition, batch)? })
     }))
     .await
 }

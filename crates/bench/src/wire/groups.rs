@@ -10,7 +10,7 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::Encodable;
 use kohort_client::{Connection, text};
 
-use super::{Api, call, checked, offsets, unique_name, when_ready};
+use super::{Api, call, checked, offsets};
 
 /// Long enough that no member expires during a row.
 const TIMEOUT_MS: i32 = 300_000;
@@ -101,21 +101,14 @@ fn embed(message: &impl Encodable) -> Result<Bytes> {
     Ok(bytes.freeze())
 }
 
-async fn find_coordinator(connection: &mut Connection, group: &str) -> Result<()> {
-    call(connection, &FindCoordinatorRequest::default().with_key(text(group))).await.map(drop)
+pub async fn find_coordinator(connection: &mut Connection, group: &str) -> Result<BrokerId> {
+    Ok(call(connection, &FindCoordinatorRequest::default().with_key(text(group))).await?.node_id)
 }
 
-/// Waits until `__consumer_offsets` exists and is loaded, so that rows need not forgive any error.
-pub async fn await_coordinator(connection: &mut Connection) -> Result<()> {
-    let name = unique_name();
-    when_ready(async || find_coordinator(connection, &name).await).await?;
-    for number in 0..GROUPS_ON_EVERY_PARTITION {
-        let probe = offsets::fetch_all(&format!("{name}-{number}"));
-        when_ready(async || match call(connection, &probe).await {
-            Err(error) if error.downcast_ref() == Some(&ResponseError::GroupIdNotFound) => Ok(()),
-            outcome => outcome.map(drop),
-        })
-        .await?;
+/// Succeeds if this node has loaded the partition of `__consumer_offsets` that `group` falls in.
+pub async fn probe(connection: &mut Connection, group: &str) -> Result<()> {
+    match call(connection, &offsets::fetch_all(group)).await {
+        Err(error) if error.downcast_ref() == Some(&ResponseError::GroupIdNotFound) => Ok(()),
+        outcome => outcome.map(drop),
     }
-    Ok(())
 }

@@ -110,9 +110,13 @@ pub fn produce(topic: &str, partition: i32, batch: &Batch) -> ProduceRequest {
     ProduceRequest::default().with_acks(-1).with_timeout_ms(WAIT_MS).with_topic_data(vec![topic])
 }
 
-pub fn expect_base_offset(reply: &ProduceResponse, expected: i64) -> Result<()> {
+pub fn base_offset(reply: &ProduceResponse) -> Result<i64> {
     let partition = reply.responses.first().and_then(|topic| topic.partition_responses.first());
-    let offset = partition.context("a Produce reply lists no partition")?.base_offset;
+    Ok(partition.context("a Produce reply lists no partition")?.base_offset)
+}
+
+pub fn expect_base_offset(reply: &ProduceResponse, expected: i64) -> Result<()> {
+    let offset = base_offset(reply)?;
     ensure!(offset == expected, "a batch was written at offset {offset}, not {expected}");
     Ok(())
 }

@@ -10,21 +10,31 @@ use super::{PATIENCE, call, unique_name, when_ready};
 const TOPIC_RESOURCE: i8 = 2;
 const LATEST: i64 = -1;
 
-/// Creates a topic with a new name, and waits until all its partitions are served.
+/// Creates a topic with a new name on a single node, and waits until all its partitions are served.
 pub async fn create(connection: &mut Connection, partitions: usize) -> Result<String> {
+    let name = request(connection, partitions, 1).await?;
+    when_ready(async || probe(connection, &name, 0..partitions as i32).await).await?;
+    Ok(name)
+}
+
+/// Asks for a topic with a new name.
+pub async fn request(connection: &mut Connection, partitions: usize, replicas: usize) -> Result<String> {
     let name = unique_name();
     let topic = CreatableTopic::default()
         .with_name(text(&name))
         .with_num_partitions(partitions as i32)
-        .with_replication_factor(1);
+        .with_replication_factor(replicas as i16);
     call(connection, &CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(timeout_ms())).await?;
-
-    let latest = |index| ListOffsetsPartition::default().with_partition_index(index).with_timestamp(LATEST);
-    let partitions = (0..partitions as i32).map(latest).collect();
-    let topic = ListOffsetsTopic::default().with_name(text(&name)).with_partitions(partitions);
-    let probe = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic]);
-    when_ready(async || call(connection, &probe).await).await?;
     Ok(name)
+}
+
+/// Succeeds if this node serves all of `partitions`.
+pub async fn probe(connection: &mut Connection, topic: &str, partitions: impl IntoIterator<Item = i32>) -> Result<()> {
+    let latest = |index| ListOffsetsPartition::default().with_partition_index(index).with_timestamp(LATEST);
+    let partitions = partitions.into_iter().map(latest).collect();
+    let topic = ListOffsetsTopic::default().with_name(text(topic)).with_partitions(partitions);
+    let request = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic]);
+    call(connection, &request).await.map(drop)
 }
 
 /// Creates `partitions` in topics of a thousand, well within what Kafka takes in one request.
