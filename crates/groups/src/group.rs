@@ -1,5 +1,7 @@
 //! A group: its offsets, and its members under one protocol or the other.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 use kafka_protocol::protocol::StrBytes;
 
@@ -142,7 +144,7 @@ impl<W> Group<W> {
         }
     }
 
-    pub fn topics_changed(&mut self, turn: &mut Turn<W>, names: &HashSet<&str>) {
+    pub fn topics_changed(&mut self, turn: &mut Turn<W>, names: &BTreeSet<&str>) {
         self.offsets.drop_deleted_topics(turn, |topic| names.contains(topic));
         if let Membership::Consumer(group) = &mut self.membership {
             group.topics_changed(turn, names);

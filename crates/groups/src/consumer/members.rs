@@ -101,7 +101,7 @@ impl ConsumerGroup {
         // The new subscription is counted before the old one goes, so that what they share is not worked out again.
         let new_regex = self.subscriptions.add(turn.metadata, &mut member.profile.subscription, update.pattern);
         if new_regex {
-            self.subscriptions.record_pattern(turn, &member.profile.subscription.regex);
+            self.subscriptions.record_patterns(turn);
         }
         let mut renamed = false;
         if let Some(index) = known {

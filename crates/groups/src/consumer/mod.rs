@@ -16,6 +16,7 @@ mod reconcile;
 mod subscriptions;
 mod target;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -204,14 +205,13 @@ impl ConsumerGroup {
         }
     }
 
-    pub fn topics_changed<W>(&mut self, turn: &mut Turn<W>, names: &HashSet<&str>) {
+    pub fn topics_changed<W>(&mut self, turn: &mut Turn<W>, names: &BTreeSet<&str>) {
         self.subscriptions.refresh(turn.metadata, names);
         self.follow_topics(turn);
     }
 
     fn follow_topics<W>(&mut self, turn: &mut Turn<W>) {
         if self.subscriptions.hash != self.topics_hash {
-            self.subscriptions.patterns.keys().for_each(|regex| self.subscriptions.record_pattern(turn, regex));
             self.raise_epoch(turn, Trigger::of(Cause::PartitionsChanged, None));
         }
     }

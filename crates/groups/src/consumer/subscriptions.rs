@@ -1,9 +1,9 @@
 //! What a group's members subscribe to. Equal subscriptions are kept once, and every total is a running one, so a
 //! join costs no more in a large group than in a small one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use kafka_protocol::protocol::StrBytes;
@@ -46,6 +46,8 @@ pub(super) struct Matches {
     pattern: Option<Pattern>,
     /// Sorted.
     pub names: Arc<Vec<StrBytes>>,
+    /// The log has these names.
+    is_recorded: bool,
     /// Distinct subscriptions.
     users: usize,
 }
@@ -92,7 +94,7 @@ impl Subscriptions {
         }
         names.sort_unstable();
         names.iter().for_each(|name| self.want(metadata, name));
-        self.patterns.insert(regex.clone(), Matches { pattern, names: Arc::new(names), users: 1 });
+        self.patterns.insert(regex.clone(), Matches { pattern, names: Arc::new(names), is_recorded: false, users: 1 });
         true
     }
 
@@ -114,9 +116,12 @@ impl Subscriptions {
     }
 
     /// Looks these topics up again.
-    pub(super) fn refresh(&mut self, metadata: &dyn Metadata, names: &HashSet<&str>) {
-        let mut names: Vec<_> = names.iter().copied().collect();
-        names.sort_unstable();
+    pub(super) fn refresh(&mut self, metadata: &dyn Metadata, names: &BTreeSet<&str>) {
+        // Every group hears of every change, so it goes by the shorter list.
+        let names: Vec<_> = match self.patterns.is_empty() && self.topics.len() <= names.len() {
+            true => self.topic_names().filter_map(|name| names.get(name)).copied().collect(),
+            false => names.iter().copied().collect(),
+        };
         for name in names {
             let topic = metadata.topic(name);
             for index in 0..self.patterns.len() {
@@ -124,10 +129,12 @@ impl Subscriptions {
                 let belongs = topic.is_some() && matches.pattern.as_ref().is_some_and(|pattern| pattern.matches(name));
                 match (matches.names.binary_search_by(|known| known.as_str().cmp(name)), belongs) {
                     (Ok(at), false) => {
+                        matches.is_recorded = false;
                         let name = Arc::make_mut(&mut matches.names).remove(at);
                         self.unwant(&name);
                     }
                     (Err(at), true) => {
+                        matches.is_recorded = false;
                         let name = keep(name);
                         Arc::make_mut(&mut matches.names).insert(at, name.clone());
                         self.want(metadata, &name);
@@ -142,9 +149,13 @@ impl Subscriptions {
         }
     }
 
-    pub(super) fn record_pattern<W>(&self, turn: &mut Turn<W>, regex: &StrBytes) {
+    /// Writes what each regex matches, where that has changed.
+    pub(super) fn record_patterns<W>(&mut self, turn: &mut Turn<W>) {
         let wall_ms = turn.now.wall_ms;
-        turn.record(|records, group_id| records.regex(group_id, regex, &self.patterns[regex].names, wall_ms));
+        for (regex, matches) in self.patterns.iter_mut().filter(|(_, matches)| !matches.is_recorded) {
+            matches.is_recorded = true;
+            turn.record(|records, group_id| records.regex(group_id, regex, &matches.names, wall_ms));
+        }
     }
 
     fn want(&mut self, metadata: &dyn Metadata, name: &StrBytes) {

@@ -166,6 +166,8 @@ impl ConsumerGroup {
     }
 
     fn apply<W>(&mut self, turn: &mut Turn<W>, finished: FinishedAssignment) {
+        // Once for each target, and not for each new topic, since a record lists all that its regex matches.
+        self.subscriptions.record_patterns(turn);
         for Share { member_id, instance_id, target, .. } in finished.changes {
             // A static member may have been replaced meanwhile, which raises no epoch.
             let member_id = instance_id.and_then(|id| self.instances.get(&id)).unwrap_or(&member_id);

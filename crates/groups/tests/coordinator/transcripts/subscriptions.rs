@@ -76,3 +76,15 @@ fn a_bad_or_huge_regex_disturbs_nobody() {
     }
     assert_eq!(rig.beat(beat("m", 2)), Ok((2, None)));
 }
+
+#[test]
+fn what_a_regex_matches_is_written_once_for_a_run_of_new_topics() {
+    let mut rig = Rig::new();
+    rig.beat(matching(enter("m", &[]), "new-.*")).unwrap();
+    for name in (0..20).map(|n| format!("new-{n}")) {
+        rig.world.create_topic(&name, 1);
+        rig.topic_changed(&name);
+    }
+    assert_eq!(rig.beat(beat("m", 2)).unwrap().1.unwrap().len(), 20);
+    assert_eq!(rig.log.iter().filter(|(key, _)| key.ends_with(b"new-.*")).count(), 2);
+}
