@@ -80,3 +80,25 @@ fn a_small_consumer_group_heartbeats_often() {
     let Some(client) = kohort() else { return };
     assert!((1..5000).contains(&client.group().consumer(&[]).join().heartbeat_interval_ms));
 }
+
+/// Kafka takes names of up to 32,767 bytes.
+#[test]
+fn a_fetch_of_a_name_far_longer_than_any_topics_closes_the_connection() {
+    let Some(client) = kohort() else { return };
+    let mut request = fetch(&client.topic(1), &[(0, 0)]);
+    request.topics[0].topic.0 = "x".repeat(1024).into();
+    assert_eq!(fetched(client.call(12, &request)).error_code, UNKNOWN_TOPIC_OR_PARTITION);
+    request.topics[0].topic.0 = "x".repeat(1025).into();
+    client.send_unanswered(12, &request);
+    assert_eq!(client.receive_frame(), None);
+}
+
+/// Kafka limits each batch, but not their sum.
+#[test]
+fn a_small_produce_cannot_grow_without_bound_in_its_topics_codec() {
+    let Some(client) = kohort() else { return };
+    let topic = client.topic_with(&[("compression.type", "uncompressed"), ("max.message.bytes", "50000000")]);
+    let batch = Batch::of([vec![0; 45 << 20]]).compressed(Codec::Zstd).encode();
+    let rows = only(client.ask(&produce(&topic, vec![(0, batch); 4])).responses).partition_responses;
+    assert_eq!(rows.iter().map(|row| row.error_code).collect::<Vec<_>>(), [NONE, NONE, NONE, MESSAGE_TOO_LARGE]);
+}

@@ -8,24 +8,23 @@ use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use kafka_protocol::protocol::StrBytes;
 use kohort_settings::{Entry, Overrides, Resource};
 
+use super::Call;
 use super::metadata::absence;
-use super::{Call, Response};
-use crate::wire::{ErrorCode, Hangup, ReplySize};
+use crate::wire::{ErrorCode, Hangup, ListReply};
 
-pub async fn handle(
-    call: Call<'_>,
-    request: DescribeConfigsRequest,
-) -> Result<Response<DescribeConfigsResponse>, Hangup> {
-    let mut size = ReplySize::new(call.version);
-    let rows = request.resources.iter().map(|wanted| {
+pub async fn handle(call: Call<'_>, request: DescribeConfigsRequest) -> Result<ListReply, Hangup> {
+    let mut rows =
+        ListReply::new::<DescribeConfigsResponse>(call.correlation_id, call.version, request.resources.len());
+    for wanted in &request.resources {
         let row = DescribeConfigsResult::default().with_resource_type(wanted.resource_type);
         let row = row.with_resource_name(wanted.resource_name.clone());
-        size.count(match entries(&call, wanted) {
+        let row = match entries(&call, wanted) {
             Ok(entries) => row.with_configs(entries.into_iter().map(|entry| describe(entry, &request)).collect()),
             Err(error) => row.with_error_code(error.code).with_error_message(error.message),
-        })
-    });
-    Ok(Response(DescribeConfigsResponse::default().with_results(rows.collect::<Result<_, _>>()?)))
+        };
+        rows.push(row).await?;
+    }
+    Ok(rows)
 }
 
 fn entries(call: &Call, wanted: &DescribeConfigsResource) -> Result<Vec<Entry>, ErrorCode> {

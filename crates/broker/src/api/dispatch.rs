@@ -11,7 +11,18 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 use super::{Call, TABLE, api_versions};
 use crate::broker::Broker;
 use crate::net::Client;
-use crate::wire::{self, Frame, Hangup, Rationed};
+use crate::wire::{self, Frame, Hangup, ListReply, Rationed};
+
+/// These look each partition up under its topic's name, and a fetch session keeps the name. So a long one would cost
+/// its length many times over.
+const LOOK_UP_EACH_PARTITION: [ApiKey; 5] = [
+    ApiKey::Fetch,
+    ApiKey::ListOffsets,
+    ApiKey::DescribeLogDirs,
+    ApiKey::ElectLeaders,
+    ApiKey::ListPartitionReassignments,
+];
+const MAX_LOOKED_UP_BYTES: usize = 1 << 10;
 
 /// How a request shares its connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +82,9 @@ impl Api {
         if key == ApiKey::Produce && version < 3 {
             return Err(Hangup::because(format_args!("it sent Produce v{version}: set it for Kafka 0.11 or later")));
         }
+        if LOOK_UP_EACH_PARTITION.contains(&key) {
+            frame.max_slice_bytes = MAX_LOOKED_UP_BYTES;
+        }
         let sent_id = header.client_id.as_deref().unwrap_or_default();
         if client_id.as_str() != sent_id {
             *client_id = wire::text(sent_id);
@@ -115,6 +129,12 @@ impl<T: Encodable + HeaderVersion> Respond for Response<T> {
 impl<T: Respond> Respond for Result<T, Hangup> {
     fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup> {
         self?.respond(correlation_id, version)
+    }
+}
+
+impl Respond for ListReply {
+    fn respond(self, _: i32, _: i16) -> Result<Frame, Hangup> {
+        Ok(self.finish())
     }
 }
 

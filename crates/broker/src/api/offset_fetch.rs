@@ -12,7 +12,7 @@ pub async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Result<Respo
     for wanted in offset_fetch_groups(request, call.version) {
         let coordinator = call.coordinator(&wanted.group_id);
         let reply = coordinator.ask(|groups, step| groups.fetch_offsets(step.metadata, call.version, &wanted));
-        fetched.push(size.count(reply.await.unwrap_or_else(|error| wanted.refuse(call.version, error)))?);
+        fetched.push(size.count(reply.await.unwrap_or_else(|error| wanted.refuse(call.version, error))).await?);
     }
     Ok(Response(offset_fetch_response(fetched, call.version)))
 }

@@ -1,4 +1,4 @@
-//! The Fetch reply. It is the one reply written by hand, because its records may be ranges of files.
+//! The Fetch reply. It is written by hand, because its records may be ranges of files.
 
 use bytes::BufMut;
 use kohort_log::{Bounds, Read};
@@ -25,18 +25,8 @@ struct Writer {
 }
 
 impl Writer {
-    /// The length of an array or of records. `None` is null.
     fn length(&mut self, length: Option<usize>) {
-        let buffer = &mut self.frame.buffer;
-        if !self.is_flexible {
-            return buffer.put_i32(length.map_or(-1, |length| length as i32));
-        }
-        let mut rest = length.map_or(0, |length| length + 1);
-        while rest >= 0x80 {
-            buffer.put_u8(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        buffer.put_u8(rest as u8);
+        self.frame.put_length(self.is_flexible, length);
     }
 
     fn topic(&mut self, topic: &TopicKey) {

@@ -10,7 +10,7 @@ use crate::wire::{ErrorCode, ResponseError};
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 /// Kafka's other internal topics. Their names stay free for what they mean there.
 pub const RESERVED_NAMES: [&str; 3] = ["__cluster_metadata", "__transaction_state", "__share_group_state"];
-const MAX_NAME_BYTES: usize = 249;
+pub const MAX_NAME_BYTES: usize = 249;
 
 /// Never changed: a change publishes a new one in its place.
 #[derive(Clone)]

@@ -61,14 +61,17 @@ impl Reception {
         // Dropping a connection's sender tells it to stop.
         let mut stoppers = HashMap::default();
         loop {
+            let has_room = self.has_room(connections.len());
             tokio::select! {
                 biased;
                 _ = &mut stopped => break,
                 Some(ended) = connections.join_next_with_id() => {
                     stoppers.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
                 }
+                // The limit can be raised while no connection ends.
+                () = tokio::time::sleep(ACCEPT_BACKOFF), if !has_room => {}
                 // Past `max.connections`, clients wait in the backlog, as on Kafka.
-                accepted = next(&mut sockets), if self.has_room(connections.len()) => match accepted {
+                accepted = next(&mut sockets), if has_room => match accepted {
                     Ok((stream, address, socket)) => {
                         let (stop, stopped) = oneshot::channel::<()>();
                         let client = Client::new(&ids, address, socket.name.clone());

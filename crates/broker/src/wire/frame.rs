@@ -1,11 +1,5 @@
 use bytes::BufMut;
-use kafka_protocol::protocol::Encodable;
 use kohort_log::FileRange;
-
-use super::Hangup;
-
-/// The largest reply that is built in memory from a request's list of things to describe.
-const MAX_REPLY_BYTES: usize = 128 << 20;
 
 pub enum Chunk {
     Memory(Vec<u8>),
@@ -39,6 +33,19 @@ impl Frame {
         Self { earlier: Vec::new(), buffer }
     }
 
+    /// The length of an array or of records. `None` is null.
+    pub fn put_length(&mut self, is_flexible: bool, length: Option<usize>) {
+        if !is_flexible {
+            return self.buffer.put_i32(length.map_or(-1, |length| length as i32));
+        }
+        let mut rest = length.map_or(0, |length| length + 1);
+        while rest >= 0x80 {
+            self.buffer.put_u8(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        self.buffer.put_u8(rest as u8);
+    }
+
     pub fn push_file(&mut self, range: FileRange) {
         self.earlier.extend([Chunk::Memory(std::mem::take(&mut self.buffer)), Chunk::File(range)]);
     }
@@ -51,25 +58,5 @@ impl Frame {
             *size = (bytes as u32 - 4).to_be_bytes();
         }
         self.earlier.into_iter().chain([Chunk::Memory(self.buffer)]).filter(|chunk| chunk.bytes() > 0)
-    }
-}
-
-/// Counts a reply's parts as they are made. A small request can name one large thing a million times.
-pub struct ReplySize {
-    version: i16,
-    bytes: usize,
-}
-
-impl ReplySize {
-    pub fn new(version: i16) -> Self {
-        Self { version, bytes: 0 }
-    }
-
-    pub fn count<T: Encodable>(&mut self, part: T) -> Result<T, Hangup> {
-        self.bytes += part.compute_size(self.version).map_err(Hangup::because)?;
-        if self.bytes > MAX_REPLY_BYTES {
-            return Err(Hangup::because(format_args!("its reply would exceed {MAX_REPLY_BYTES} bytes")));
-        }
-        Ok(part)
     }
 }

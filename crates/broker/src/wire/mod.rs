@@ -1,11 +1,13 @@
 //! Requests from bytes and replies to bytes, with a bound on the memory that either may take.
 
 mod frame;
+mod list;
 mod rationed;
 
-pub use frame::{Chunk, Frame, ReplySize};
+pub use frame::{Chunk, Frame};
 pub use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
+pub use list::{ListReply, ReplySize};
 pub use rationed::Rationed;
 
 /// Why a connection is closed: the protocol has no other answer to a request that cannot be read.

@@ -12,11 +12,13 @@ const MAX_FIELDS: usize = 2_000_000;
 pub struct Rationed {
     bytes: Bytes,
     fields_left: usize,
+    /// The longest string or run of records that is still to be read.
+    pub max_slice_bytes: usize,
 }
 
 impl Rationed {
     pub fn new(bytes: Bytes) -> Self {
-        Self { bytes, fields_left: MAX_FIELDS }
+        Self { bytes, fields_left: MAX_FIELDS, max_slice_bytes: usize::MAX }
     }
 }
 
@@ -45,6 +47,9 @@ impl ByteBuf for Rationed {
     }
 
     fn try_get_bytes(&mut self, bytes: usize) -> Result<Bytes, NotEnoughBytesError> {
+        if bytes > self.max_slice_bytes {
+            return Err(NotEnoughBytesError);
+        }
         self.bytes.try_get_bytes(bytes)
     }
 }

@@ -15,6 +15,8 @@ use crate::wire::{ErrorCode, ResponseError};
 const INLINE_DECOMPRESSED_BYTES: usize = 2 << 20;
 /// How many such checks run at once in the process, since each may take [`MAX_DECOMPRESSED_BYTES`] of memory.
 static LARGE_CHECKS: Semaphore = Semaphore::const_new(2);
+/// How much larger a request's batches may become in their topics' codecs. Fifty bytes can stand for a megabyte.
+const MAX_GROWTH_BYTES: usize = 128 << 20;
 const ZSTD_VERSION: i16 = 7;
 
 pub struct Checker {
@@ -22,11 +24,12 @@ pub struct Checker {
     now_ms: i64,
     /// How much more may be decompressed on this thread.
     inline_bytes: usize,
+    grown_bytes: usize,
 }
 
 impl Checker {
     pub fn new(version: i16) -> Self {
-        Self { version, now_ms: wall_ms(), inline_bytes: INLINE_DECOMPRESSED_BYTES }
+        Self { version, now_ms: wall_ms(), inline_bytes: INLINE_DECOMPRESSED_BYTES, grown_bytes: 0 }
     }
 
     /// The batch to append, or `None` with the reason in `row`.
@@ -43,9 +46,15 @@ impl Checker {
             ResponseError::UnsupportedCompressionType.into()
         } else if header.is_some_and(Header::is_transactional) {
             ErrorCode::new(ResponseError::TransactionalIdAuthorizationFailed, "Kohort does not serve transactions.")
+        } else if self.grown_bytes > MAX_GROWTH_BYTES {
+            ErrorCode::new(ResponseError::MessageTooLarge, "The request grows too much under compression.type.")
         } else {
+            let sent_bytes = records.len();
             match self.validate(records, rules, codec).await {
-                Ok(batch) if batch.len() as u64 <= config.segment_bytes => return Some(batch),
+                Ok(batch) if batch.len() as u64 <= config.segment_bytes => {
+                    self.grown_bytes += batch.len().saturating_sub(sent_bytes);
+                    return Some(batch);
+                }
                 Ok(_) => ErrorCode::new(ResponseError::RecordListTooLarge, "The batch is larger than segment.bytes."),
                 Err(invalid) => {
                     row.record_errors = record_errors(&invalid);

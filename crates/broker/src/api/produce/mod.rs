@@ -14,7 +14,7 @@ pub use self::refused_starts::RefusedStarts;
 use self::refused_starts::Stream;
 use super::{Call, Response};
 use crate::leadership::Leader;
-use crate::metadata::Topic;
+use crate::metadata::{MAX_NAME_BYTES, Topic};
 use crate::wire::{self, ErrorCode, Hangup, ResponseError};
 use crate::writes::{self, Proposal, WriteError};
 
@@ -72,6 +72,8 @@ async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse
     let (mut response, mut writes, mut checker) = (ProduceResponse::default(), Vec::new(), Checker::new(call.version));
     for data in request.topic_data {
         let topic = if by_id { catalog.topic_by_id(data.topic_id) } else { catalog.topic(&data.name) };
+        // A name that is no topic's may be of any length, and is hashed for each partition.
+        let name_start = &data.name.as_bytes()[..data.name.len().min(MAX_NAME_BYTES + 1)];
         let mut rows = Vec::with_capacity(data.partition_data.len());
         for partition in data.partition_data {
             let mut row = PartitionProduceResponse::default().with_index(partition.index).with_base_offset(-1);
@@ -81,7 +83,7 @@ async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse
             let stream = || {
                 (
                     producer_id,
-                    foldhash::fast::FixedState::default().hash_one((&data.name, data.topic_id, partition.index)),
+                    foldhash::fast::FixedState::default().hash_one((name_start, data.topic_id, partition.index)),
                 )
             };
             let starts = (producer_id >= 0 && sequence == 0).then(stream);
