@@ -27,7 +27,7 @@ pub(super) struct Holds<W> {
     /// With the time at which it is answered, news or not.
     held: Option<(W, u64)>,
     pub habits: Habits,
-    /// As of its last JoinGroup or SyncGroup.
+    /// As of its last JoinGroup or SyncGroup, unless another request came behind that.
     pub tolerated: bool,
     /// This generation's assignment takes partitions from it, so it will join again by itself.
     pub revokes: bool,
@@ -81,7 +81,14 @@ impl<W> ClassicGroup<W> {
     }
 
     pub fn end_hold(&mut self, turn: &mut Turn<W>, member_id: &str) {
-        if let Some(index) = self.members.get_index_of(member_id.as_bytes()).filter(|_| self.phase == Phase::Stable) {
+        let Some(index) = self.members.get_index_of(member_id.as_bytes()) else { return };
+        let member = &mut self.members[index];
+        // A JoinGroup or SyncGroup that still waits for others must not be held afterwards.
+        member.holds.tolerated &= member.join.is_none() && member.sync.is_none();
+        if self.phase != Phase::Joining {
+            self.answer_join(turn, index);
+        }
+        if self.phase == Phase::Stable {
             self.members[index].holds.habits.sent_during_hold();
             self.members[index].holds.release(turn, Ok(()));
             self.answer_sync(turn, index);

@@ -81,8 +81,8 @@ impl<W> Coordinator<W> {
         }
     }
 
-    /// Answers the member's held Heartbeat or SyncGroup now, if it has one. Call it when another request arrives
-    /// behind either on its connection, since replies go in order.
+    /// Answers the member's held request now, if it has one. Call it when another request arrives behind a Heartbeat,
+    /// JoinGroup or SyncGroup on its connection, since replies go in order.
     pub fn end_hold(&mut self, step: &mut Step<W>, group_id: &str, member_id: &str) {
         if let Some(index) = self.find(group_id) {
             self.run(step, index, |group, turn| match &mut group.membership {

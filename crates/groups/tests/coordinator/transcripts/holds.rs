@@ -153,6 +153,23 @@ fn a_member_that_keeps_its_share_hears_of_the_second_round_at_once() {
 }
 
 #[test]
+fn no_request_waits_behind_a_held_join_or_sync() {
+    let end_hold = |rig: &mut Rig, id: &str| rig.step(0, |coordinator, step, _| coordinator.end_hold(step, GROUP, id));
+    let mut rig = tolerant();
+    let (leader, follower, newcomer) = first_round(&mut rig);
+    let mut members = rig.describe().members.into_iter().map(|member| member.member_id.to_string());
+    end_hold(&mut rig, &members.find(|id| ![&leader, &follower].contains(&id)).unwrap());
+    assert_eq!(rig.joined(newcomer).generation_id, 3);
+
+    // The request comes while the sync still waits for the leader, which is before its hold would begin.
+    let early = rig.send_sync(sync(&follower, 3, &[]));
+    end_hold(&mut rig, &follower);
+    assert!(rig.is_waiting(early));
+    assign(&mut rig, &leader, &follower, a(2..4));
+    assert_eq!(rig.synced(early), Ok(a(2..4)));
+}
+
+#[test]
 fn held_joins_and_syncs_are_answered_if_the_leader_or_the_second_round_is_slow() {
     let mut rig = tolerant();
     let (.., newcomer) = first_round(&mut rig);
