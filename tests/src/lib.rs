@@ -2,6 +2,7 @@
 
 pub mod cluster;
 pub mod errors;
+pub mod faulty_disk;
 pub mod process;
 pub mod records;
 pub mod requests;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    kohort::cli::main()
+    kohort::cli::main_on(kohort_tests::faulty_disk::wrap)
 }

@@ -1,0 +1,83 @@
+//! The checker, on histories whose faults are known.
+
+use crate::history::Event::*;
+use crate::history::Violation::*;
+use crate::history::{Event, Log, Placed, Value, check};
+
+fn placed(offset: i64, sequence: u32) -> Placed {
+    Placed { partition: 0, offset, value: Value { producer: 1, sequence } }
+}
+
+fn log(sequences: &[u32]) -> Log {
+    vec![sequences.iter().map(|&sequence| Value { producer: 1, sequence }).collect()]
+}
+
+fn committed(offset: i64) -> Event {
+    Committed { group: "g", partition: 0, offset }
+}
+
+fn fetched(offset: i64, asked_at: usize) -> Event {
+    Fetched { group: "g", partition: 0, offset, asked_at }
+}
+
+fn owns(member: u32, generation: i32, partition: i32) -> Event {
+    Owns { group: "g", generation, partition, member }
+}
+
+#[test]
+fn records_that_were_never_acknowledged_may_be_kept_or_not() {
+    assert_eq!(check(&[Acknowledged(placed(0, 0)), Acknowledged(placed(2, 3))], &log(&[0, 1, 3])), []);
+}
+
+#[test]
+fn producers_may_interleave() {
+    let values = [(1, 5), (2, 0), (1, 6), (2, 1)].map(|(producer, sequence)| Value { producer, sequence });
+    assert_eq!(check(&[], &vec![values.to_vec()]), []);
+}
+
+#[test]
+fn a_record_that_was_acknowledged_or_consumed_must_stay_at_its_offset() {
+    for event in [Acknowledged, Consumed] {
+        for kept in [&[0][..], &[0, 2], &[1]] {
+            assert_eq!(check(&[event(placed(1, 1))], &log(kept)), [Lost(placed(1, 1))]);
+        }
+    }
+}
+
+#[test]
+fn a_record_may_not_be_stored_twice() {
+    assert_eq!(check(&[], &log(&[0, 1, 0])), [Duplicated(placed(2, 0))]);
+}
+
+#[test]
+fn a_producers_records_may_not_change_places() {
+    assert_eq!(check(&[], &log(&[0, 2, 1, 3])), [Reordered(placed(2, 1))]);
+}
+
+#[test]
+fn an_offset_may_not_fall_below_one_that_was_committed_or_fetched() {
+    for (later, to) in [(fetched(4, 1), 4), (fetched(-1, 1), -1), (committed(4), 4)] {
+        for earlier in [committed(5), fetched(5, 0)] {
+            let violation = OffsetWentBack { group: "g", partition: 0, from: 5, to };
+            assert_eq!(check(&[earlier, later.clone()], &log(&[])), [violation]);
+        }
+    }
+}
+
+#[test]
+fn a_fetch_may_miss_a_commit_that_it_overlaps() {
+    assert_eq!(check(&[committed(4), committed(5), fetched(4, 1), fetched(5, 3)], &log(&[])), []);
+}
+
+#[test]
+fn a_partition_has_one_owner_in_a_generation() {
+    let fine = [owns(1, 7, 0), owns(1, 7, 0), owns(2, 7, 1), owns(2, 8, 0)];
+    assert_eq!(check(&fine, &log(&[])), []);
+    let violation = TwoOwners { group: "g", generation: 7, partition: 0, members: [1, 3] };
+    assert_eq!(check(&[&fine[..], &[owns(3, 7, 0)]].concat(), &log(&[])), [violation]);
+}
+
+#[test]
+fn a_clients_error_is_a_violation() {
+    assert_eq!(check(&[Failed("fenced".to_owned())], &log(&[])), [ClientFailed("fenced".to_owned())]);
+}
