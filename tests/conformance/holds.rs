@@ -76,6 +76,18 @@ fn no_request_waits_behind_a_hold() {
 }
 
 #[test]
+fn a_leave_does_not_wait_behind_the_members_own_join() {
+    let group = group_with(&[]);
+    let [slow] = group.stable([group.member()]);
+    let leaver = group.disturb(group.member().software("librdkafka"));
+    let leave = LeaveGroupRequest::default().with_group_id(text(&group.id)).with_member_id(text(leaver.id()));
+    leaver.client.send(1, &leave);
+    assert_eq!(leaver.client.receive::<JoinGroupRequest>().error_code, REBALANCE_IN_PROGRESS);
+    assert_eq!(leaver.client.receive::<LeaveGroupRequest>().error_code, NONE);
+    assert_eq!(group.member_ids(), [slow.id()]);
+}
+
+#[test]
 fn one_setting_turns_holding_off() {
     // Only a reply that is not held can come this soon.
     until(true, || {

@@ -39,6 +39,7 @@ impl Bench {
             client_host: "/127.0.0.1",
             connection: 1,
             tolerates_holds: false,
+            is_patient: true,
         };
         let start = Instant::now();
         let result = act(&mut self.coordinator, &mut self.world.step(&mut self.output), &caller);

@@ -55,6 +55,8 @@ pub struct Caller<'a> {
     /// The client's software is known to gain from held replies, and holding is on. Such a client times each
     /// heartbeat from when it sent the last one, not from the reply.
     pub tolerates_holds: bool,
+    /// The client's software is known to wait for a KIP-848 heartbeat's reply, however short the interval.
+    pub is_patient: bool,
 }
 
 /// A response, and the write that must be committed before it leaves.

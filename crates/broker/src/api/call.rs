@@ -61,6 +61,7 @@ impl Call<'_> {
             client_host: &self.client.host,
             connection: self.client.id,
             tolerates_holds: self.client.tolerates_holds.load(Relaxed),
+            is_patient: self.client.is_patient.load(Relaxed),
         }
     }
 }

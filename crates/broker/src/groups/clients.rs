@@ -21,6 +21,8 @@ impl Coordinators {
     /// Takes note of the software that a client names in ApiVersions.
     pub fn greet(&self, client: &Client, software: &str) {
         client.tolerates_holds.store(self.holds_replies && tolerates_holds(software), Relaxed);
+        // Any name but these may be a wrapper of librdkafka.
+        client.is_patient.store(["apache-kafka-java", "kgo"].contains(&software), Relaxed);
     }
 
     pub fn note_member(&self, client: &Client, group_id: &str) {

@@ -3,14 +3,23 @@
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI16, AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
 
 use foldhash::HashSet;
+use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 
 use crate::api::RefusedStarts;
+
+pub(super) const NO_REQUEST: i16 = -1;
+
+/// Where clients of one listener are told to connect.
+pub struct Endpoint {
+    pub host: StrBytes,
+    pub port: i32,
+}
 
 /// A connection's requests run in its own task, which polls the oldest whenever anything happens on the connection.
 /// So the flags here need no wakers.
@@ -25,10 +34,12 @@ pub struct Client {
     pub refused_starts: RefusedStarts,
     /// Whether the software that it named in ApiVersions gains from held replies.
     pub tolerates_holds: AtomicBool,
+    /// Whether that software takes a very short KIP-848 heartbeat interval well.
+    pub is_patient: AtomicBool,
     /// The groups to tell when the connection closes.
     pub groups: Mutex<HashSet<StrBytes>>,
-    /// Another request is waiting behind those that have started.
-    pub(super) has_next: AtomicBool,
+    /// The API of the request that is waiting behind those that have started, or [`NO_REQUEST`].
+    pub(super) next_key: AtomicI16,
     pub(super) is_stopping: AtomicBool,
     /// The last request has proposed its writes, and only waits for them.
     pub(super) has_proposed: AtomicBool,
@@ -43,8 +54,9 @@ impl Client {
             listener,
             refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
+            is_patient: AtomicBool::new(false),
             groups: Mutex::default(),
-            has_next: AtomicBool::new(false),
+            next_key: AtomicI16::new(NO_REQUEST),
             is_stopping: AtomicBool::new(false),
             has_proposed: AtomicBool::new(false),
         }
@@ -57,15 +69,19 @@ impl Client {
 
     /// Waits until another request has arrived, whose reply cannot leave before this one's.
     pub async fn next_request(&self) {
-        raised(&self.has_next).await;
+        until(|| self.next_key.load(Relaxed) != NO_REQUEST).await;
+    }
+
+    pub async fn next_request_is(&self, key: ApiKey) {
+        until(|| self.next_key.load(Relaxed) == key as i16).await;
     }
 
     /// Waits until the broker is stopping.
     pub async fn stopping(&self) {
-        raised(&self.is_stopping).await;
+        until(|| self.is_stopping.load(Relaxed)).await;
     }
 }
 
-async fn raised(flag: &AtomicBool) {
-    poll_fn(|_| if flag.load(Relaxed) { Poll::Ready(()) } else { Poll::Pending }).await;
+async fn until(holds: impl Fn() -> bool) {
+    poll_fn(|_| if holds() { Poll::Ready(()) } else { Poll::Pending }).await;
 }

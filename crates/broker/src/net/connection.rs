@@ -14,6 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, Sleep};
 
 use super::Client;
+use super::client::NO_REQUEST;
 use super::inbox::{Inbox, Limits};
 use super::outbox::Outbox;
 use crate::api::{self, Pace, Started};
@@ -122,7 +123,13 @@ impl Connection<'_> {
     }
 
     fn note_next(&mut self) {
-        self.client.has_next.store(!matches!(self.inbox.peek(), Ok(None)), Relaxed);
+        let key = match self.inbox.peek() {
+            Ok(None) => NO_REQUEST,
+            Ok(Some(&[high @ ..0x80, low, ..])) => i16::from_be_bytes([high, low]),
+            // It is refused when its turn comes.
+            _ => i16::MAX,
+        };
+        self.client.next_key.store(key, Relaxed);
     }
 
     /// Moves the replies that are next in order to the outbox.

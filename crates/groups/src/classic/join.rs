@@ -78,7 +78,7 @@ impl<W> ClassicGroup<W> {
         } else {
             let index = identify(&self.members, &self.instances, &request.member_id, instance_id)?;
             // A join that it gave up on must not stand for it in the next round.
-            self.joined -= usize::from(self.members[index].fail_join(turn, ResponseError::RebalanceInProgress));
+            self.abandon_join(turn, &request.member_id);
             return Ok(self.rejoin(index, caller, timeouts, protocols));
         };
         if is_new && instance_id.is_none() && caller.version >= 4 {
@@ -190,6 +190,15 @@ impl<W> ClassicGroup<W> {
             9.. => response.with_skip_assignment(self.is_leader(index)),
             // An older client cannot be told to skip the assignment, so it must not learn that it leads.
             _ => response.with_leader(old_leader).with_members(Vec::new()),
+        }
+    }
+
+    pub fn abandon_join(&mut self, turn: &mut Turn<W>, member_id: &str) {
+        if let Some(member) = self.members.get_mut(member_id.as_bytes())
+            && member.fail_join(turn, ResponseError::RebalanceInProgress)
+        {
+            self.joined -= 1;
+            member.renew_session(turn);
         }
     }
 

@@ -92,6 +92,17 @@ impl<W> Coordinator<W> {
         }
     }
 
+    /// Answers the member's waiting JoinGroup with REBALANCE_IN_PROGRESS. Call it when a LeaveGroup arrives behind
+    /// that, or a member that is closing would be given partitions, and keep them for a whole session.
+    pub fn abandon_join(&mut self, step: &mut Step<W>, group_id: &str, member_id: &str) {
+        if let Some(index) = self.find(group_id) {
+            self.run(step, index, |group, turn| match &mut group.membership {
+                Membership::Classic(group) => group.abandon_join(turn, member_id),
+                Membership::Consumer(_) => {}
+            });
+        }
+    }
+
     pub fn leave_group(
         &mut self,
         step: &mut Step<W>,

@@ -177,20 +177,29 @@ impl ConsumerGroup {
         let is_full = update.rebalance_timeout_ms.is_some()
             && (update.names.is_some() || update.regex.is_some())
             && reported.is_some();
-        let known = self.check_member(request, reported.as_deref())?;
+        // librdkafka hangs up on a reply that takes longer than the interval, and sends the same request again.
+        let gave_up_at = self.members.get(&request.member_id).filter(|member| {
+            !caller.is_patient && request.member_epoch != JOIN && ![0, caller.connection].contains(&member.connection)
+        });
+        let gave_up_at = gave_up_at.map(|member| member.progress.epoch);
+        let gave_up = gave_up_at.is_some();
+        let known = self.check_member(request, reported.as_deref(), gave_up)?;
         let index = self.admit(turn, caller, known, &member_id, update)?;
         self.update_target(turn);
-        let changed = self.reconcile(turn, index, reported.as_deref());
+        // It catches up first, or another lost reply would leave it two epochs behind.
+        let is_behind = gave_up_at.is_some_and(|epoch| epoch != request.member_epoch);
+        let changed = !is_behind && self.reconcile(turn, index, reported.as_deref());
         self.report_load(turn);
 
         let (own, defaults) = (turn.metadata.group_config(turn.group_id), &turn.config.consumer);
         let session_ms = own.session_timeout_ms.unwrap_or(defaults.session_timeout_ms);
         let interval_ms = own.heartbeat_interval_ms.or(defaults.heartbeat_interval_ms);
-        let interval_ms = interval_ms.unwrap_or_else(|| self.budgeted_interval_ms(turn, session_ms));
+        let least_ms = if caller.is_patient { 0 } else { self.members[index].safe_interval_ms(turn.now.monotonic_ms) };
+        let interval_ms = interval_ms.unwrap_or_else(|| self.budgeted_interval_ms(turn, least_ms, session_ms));
         let member = &mut self.members[index];
         member.connection = caller.connection;
         member.renew_session(turn, session_ms);
-        member.expected_ms = turn.now.monotonic_ms + interval_ms.max(0) as u64;
+        member.expected_ms = Some(turn.now.monotonic_ms + interval_ms.max(0) as u64);
         if member.progress.stage != Stage::Revoking {
             // It may have had a classic member's deadline until now.
             member.rebalance_deadline_ms = NEVER;
@@ -199,11 +208,16 @@ impl ConsumerGroup {
             .with_member_id(Some(member_id))
             .with_member_epoch(member.progress.epoch)
             .with_heartbeat_interval_ms(interval_ms)
-            .with_assignment((is_full || changed).then(|| assignment(&member.progress))))
+            .with_assignment((is_full || changed || gave_up).then(|| assignment(&member.progress))))
     }
 
     /// Finds the member that this request continues, if any.
-    fn check_member(&self, request: &Request, reported: Reported) -> Result<Option<usize>, ResponseError> {
+    fn check_member(
+        &self,
+        request: &Request,
+        reported: Reported,
+        gave_up: bool,
+    ) -> Result<Option<usize>, ResponseError> {
         if request.member_epoch == JOIN {
             let known = self.find_joiner(&request.member_id, request.instance_id.as_deref())?;
             // A classic static member does not leave when it stops, so it may be replaced at any time.
@@ -220,7 +234,7 @@ impl ConsumerGroup {
         let missed_a_reply = || {
             request.member_epoch == progress.previous_epoch
                 && request.member_epoch < progress.epoch
-                && reported.is_some_and(|reported| reported.iter().all(|p| find(&progress.assigned, *p).is_some()))
+                && reported.map_or(gave_up, |reported| reported.iter().all(|p| find(&progress.assigned, *p).is_some()))
         };
         if request.member_epoch == progress.epoch || missed_a_reply() {
             Ok(Some(index))

@@ -93,7 +93,8 @@ pub(crate) struct Member {
     /// Where it was last heard, or [`CUT_OFF`](crate::group::CUT_OFF).
     connection: u64,
     /// When its next heartbeat should have come.
-    expected_ms: u64,
+    expected_ms: Option<u64>,
+    safe_interval_ms: u64,
 }
 
 /// What a member has said about itself.
@@ -122,7 +123,8 @@ impl Member {
             session_deadline_ms: NEVER,
             rebalance_deadline_ms: NEVER,
             connection: 0,
-            expected_ms: 0,
+            expected_ms: None,
+            safe_interval_ms: 0,
         }
     }
 
@@ -131,7 +133,7 @@ impl Member {
         let own_ms = self.profile.classic.as_ref().map(|classic| classic.session_timeout_ms);
         let session_ms = own_ms.unwrap_or(session_ms);
         self.session_deadline_ms = turn.deadline(session_ms);
-        self.expected_ms = turn.now.monotonic_ms + session_ms.max(0) as u64 / 3;
+        self.expected_ms = Some(turn.now.monotonic_ms + session_ms.max(0) as u64 / 3);
     }
 
     /// The error for an epoch other than its own.
@@ -189,7 +191,7 @@ impl ConsumerGroup {
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
             closed.cut_off(&member.identity, &mut member.connection);
-            let cause = if is_gone(turn, member.connection, member.expected_ms) {
+            let cause = if is_gone(turn, member.connection, member.expected_ms.unwrap_or(0)) {
                 Cause::ConnectionClosed
             } else if turn.is_due(member.session_deadline_ms) {
                 Cause::SessionTimeout

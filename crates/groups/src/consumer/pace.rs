@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ConsumerGroup;
+use super::{ConsumerGroup, Member};
 use crate::turn::Turn;
 
 const MIN_CHANGING_INTERVAL_MS: usize = 20;
 const MIN_CALM_INTERVAL_MS: usize = 50;
+/// librdkafka drops its connection if a reply takes longer than the interval, which must so allow for a round trip.
+const MIN_IMPATIENT_INTERVAL_MS: u64 = 200;
 /// Kafka's default.
 const MAX_INTERVAL_MS: usize = 5_000;
 
@@ -48,19 +50,30 @@ impl Drop for Share {
     }
 }
 
+impl Member {
+    /// The shortest interval for a client that may use it as a timeout. A heartbeat that comes late was probably kept
+    /// back by a slow reply to the one before, so the interval grows at once, and shrinks again slowly.
+    pub(super) fn safe_interval_ms(&mut self, now_ms: u64) -> i32 {
+        let late_ms = self.expected_ms.map_or(0, |expected_ms| now_ms.saturating_sub(expected_ms));
+        let shrunk_ms = self.safe_interval_ms - self.safe_interval_ms.div_ceil(256);
+        self.safe_interval_ms = shrunk_ms.max(3 * late_ms).clamp(MIN_IMPATIENT_INTERVAL_MS, MAX_INTERVAL_MS as u64);
+        self.safe_interval_ms as i32
+    }
+}
+
 impl ConsumerGroup {
     pub(super) fn report_load<W>(&mut self, turn: &Turn<W>) {
         self.share.load.get_or_insert_with(|| turn.config.consumer.load.clone());
         self.share.set(self.members.len(), if self.is_stable() { 0 } else { self.members.len() });
     }
 
-    pub(super) fn budgeted_interval_ms<W>(&self, turn: &Turn<W>, session_ms: i32) -> i32 {
+    pub(super) fn budgeted_interval_ms<W>(&self, turn: &Turn<W>, least_ms: i32, session_ms: i32) -> i32 {
         let config = &turn.config.consumer;
         let spread_ms = |members: &AtomicUsize| members.load(Relaxed) * 1000 / config.heartbeats_per_second.max(1);
         let interval_ms = match self.share.changing {
             0 => spread_ms(&config.load.members).max(MIN_CALM_INTERVAL_MS),
             _ => spread_ms(&config.load.changing).max(MIN_CHANGING_INTERVAL_MS),
         };
-        (interval_ms.min(MAX_INTERVAL_MS) as i32).min(session_ms / 3).max(1)
+        (interval_ms.min(MAX_INTERVAL_MS) as i32).max(least_ms).min(session_ms / 3).max(1)
     }
 }

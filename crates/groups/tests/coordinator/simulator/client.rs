@@ -162,6 +162,7 @@ impl Client {
             client_host: "/host",
             connection: self.connection,
             tolerates_holds: self.tolerates_holds,
+            is_patient: self.slot.is_multiple_of(2),
         }
     }
 

@@ -175,6 +175,7 @@ fn a_large_assignment_is_a_job_and_one_is_out_at_a_time() {
 fn the_interval_spreads_a_budget_over_the_brokers_members() {
     let interval = |rig: &mut Rig, request| rig.beat_fully(1, request).heartbeat_interval_ms;
     let mut rig = Rig::with(|config| config.consumer.heartbeats_per_second = 100);
+    rig.caller.is_patient = true;
     assert_eq!(interval(&mut rig, enter("one", &["a"])), 50);
     for (groups, expected_ms) in [(1..100, 1_000), (100..600, 5_000)] {
         groups.for_each(|group: i32| _ = rig.beat(enter("m", &["a"]).with_group_id(text(&group.to_string()))));
@@ -185,4 +186,38 @@ fn the_interval_spreads_a_budget_over_the_brokers_members() {
     rig.log.clear();
     rig.restart();
     assert_eq!(interval(&mut rig, enter("one", &["a"])), 50);
+}
+
+#[test]
+fn a_client_that_may_time_out_by_the_interval_gets_one_that_its_round_trip_fits() {
+    let mut rig = Rig::new();
+    let mut interval_ms = rig.beat_fully(1, enter("m", &["a"])).heartbeat_interval_ms as u64;
+    assert_eq!(interval_ms, 200);
+    // As librdkafka does, it skips a heartbeat that falls due while one is in flight.
+    let mut overdue = |round_trip_ms: u64| {
+        let was_overdue = round_trip_ms > interval_ms;
+        rig.pass(round_trip_ms.next_multiple_of(interval_ms));
+        interval_ms = rig.beat_fully(1, beat("m", 2)).heartbeat_interval_ms as u64;
+        (was_overdue, interval_ms)
+    };
+    assert_eq!(overdue(300), (true, 600));
+    assert!((0..100).all(|_| !overdue(300).0));
+    assert_eq!((0..300).map(|_| overdue(1)).last(), Some((false, 200)));
+}
+
+/// Kafka fences the member, but its intervals are too long for a client to time out.
+#[test]
+fn a_heartbeat_that_is_repeated_on_a_new_connection_gets_what_its_lost_reply_had() {
+    let mut rig = Rig::new();
+    rig.beat(enter("m", &["a"])).unwrap();
+    rig.beat(enter("other", &["b"])).unwrap();
+    assert_eq!(rig.beat(beat("m", 2)), Ok((3, None)));
+    assert_eq!(rig.beat(beat("m", 2)), Err(FencedMemberEpoch));
+
+    rig.beat(beat("other", -1)).unwrap();
+    for _ in 0..2 {
+        rig.caller.connection += 1;
+        assert_eq!(rig.beat(beat("m", 2)), Ok((3, Some(a(0..4)))));
+    }
+    assert_eq!(rig.beat(beat("m", 3)), Ok((4, None)));
 }
