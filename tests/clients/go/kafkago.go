@@ -37,18 +37,13 @@ func consumeKafkaGo(ctx context.Context, o options, m *member) error {
 		HeartbeatInterval: o.heartbeatInterval,
 		Logger:            followAssignment(m),
 	})
-	next := reader.FetchMessage
-	if o.autoCommit {
-		next = reader.ReadMessage
-	}
 	for ctx.Err() == nil {
-		message, err := next(ctx)
+		// The library's own way, ReadMessage, commits each record first, and drops one whose commit a rebalance refuses.
+		message, err := reader.FetchMessage(ctx)
 		if err == nil {
 			m.say("record", message.Partition, message.Offset, string(message.Value))
-			if !o.autoCommit {
-				if err = reader.CommitMessages(ctx, message); err == nil {
-					m.say("committed", message.Partition, message.Offset+1)
-				}
+			if err = reader.CommitMessages(ctx, message); err == nil && !o.autoCommit {
+				m.say("committed", message.Partition, message.Offset+1)
 			}
 		}
 		if err != nil && ctx.Err() == nil {

@@ -15,12 +15,6 @@ use crate::api::RefusedStarts;
 
 pub(super) const NO_REQUEST: i16 = -1;
 
-/// Where clients of one listener are told to connect.
-pub struct Endpoint {
-    pub host: StrBytes,
-    pub port: i32,
-}
-
 /// A connection's requests run in its own task, which polls the oldest whenever anything happens on the connection.
 /// So the flags here need no wakers.
 pub struct Client {
