@@ -4,7 +4,7 @@ use kohort_groups::{Config, ConsumerConfig, MigrationPolicy};
 use kohort_settings::{Overrides, Settings, keys};
 
 /// How long a member outlives its connection under `kohort.group.evict.on.disconnect`. A live client that lost its
-/// connection is back within its reconnect backoff and one heartbeat interval.
+/// connection finds its coordinator again within this, or else at its next heartbeat, which is waited for too.
 const DISCONNECT_GRACE_MS: u64 = 4_000;
 
 pub(super) fn from(settings: &Settings) -> Config {

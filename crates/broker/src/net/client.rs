@@ -28,7 +28,7 @@ pub struct Client {
     pub refused_starts: RefusedStarts,
     /// Whether the software that it named in ApiVersions gains from held replies.
     pub tolerates_holds: AtomicBool,
-    /// Whether that software takes a very short KIP-848 heartbeat interval well.
+    /// Whether it takes a very short KIP-848 heartbeat interval well. librdkafka does not, and always names itself.
     pub is_patient: AtomicBool,
     /// The groups to tell when the connection closes.
     pub groups: Mutex<HashSet<StrBytes>>,
@@ -48,7 +48,7 @@ impl Client {
             listener,
             refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
-            is_patient: AtomicBool::new(false),
+            is_patient: AtomicBool::new(true),
             groups: Mutex::default(),
             next_key: AtomicI16::new(NO_REQUEST),
             is_stopping: AtomicBool::new(false),

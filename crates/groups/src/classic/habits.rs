@@ -5,12 +5,14 @@
 const USUAL_INTERVAL_MS: u64 = 3_000;
 /// librdkafka looks at its heartbeat timer once a second.
 const TIMER_SLACK_MS: u64 = 1_000;
+/// A hold ends this part of the interval early, so that its reply is back in time over a slow network.
+const EARLY_PART: u64 = 16;
 /// A shorter hold would not be worth its timer.
 const MIN_HOLD_MS: u64 = 20;
 /// A first heartbeat this soon after the join is followed by a request for the member's offsets.
 const STARTING_MS: u64 = 1_500;
 /// A commit this soon after the end of a hold may have been waiting for it.
-const PROMPT_MS: u64 = 250;
+const PROMPT_MS: u64 = 150;
 /// One such commit may be chance.
 const MAX_PROMPT_COMMITS: u8 = 2;
 
@@ -53,7 +55,7 @@ impl Habits {
         // The broker counts the session from this arrival. The client counts it from the last reply, which was at
         // most `gap_ms` ago. A hold takes only a part of what either has left.
         let usable_ms = session_ms.saturating_sub(TIMER_SLACK_MS);
-        let hold_ms = (pace_ms - pace_ms / 64).min(usable_ms / 3).min(usable_ms.saturating_sub(gap_ms) / 2);
+        let hold_ms = (pace_ms - pace_ms / EARLY_PART).min(usable_ms / 3).min(usable_ms.saturating_sub(gap_ms) / 2);
         let is_starting = is_first && gap_ms < STARTING_MS;
         (hold_ms >= MIN_HOLD_MS && !self.suffers && !is_starting).then_some(hold_ms)
     }

@@ -41,7 +41,7 @@ fn a_held_heartbeat_is_answered_by_news() {
 
 #[test]
 fn a_hold_ends_before_the_next_heartbeat_and_well_inside_the_session() {
-    for (interval_ms, expected_ms) in [(10, 0), (640, 630), (3_000, 2_954), (5_000, 2_000), (8_000, 500), (9_000, 0)] {
+    for (interval_ms, expected_ms) in [(10, 0), (640, 600), (3_000, 2_813), (5_000, 2_000), (8_000, 500), (9_000, 0)] {
         let mut rig = tolerant();
         let id = rig.single();
         rig.heartbeat(&id, 1);
