@@ -47,7 +47,7 @@ impl Cluster {
         let runtime = runtime.map_err(|error| Error::Node(error.to_string()))?;
 
         let entered = runtime.enter();
-        let (has_controller, is_serving, is_stopping, is_full, claims, leaderless) = Default::default();
+        let (controller, is_serving, is_stopping, is_full, claims, leaderless) = Default::default();
         let (node, has_joined, serial) = (file.node, file.has_joined, crate::wall_ms() as u64 * 1000);
         let own = Status {
             node,
@@ -55,7 +55,7 @@ impl Cluster {
             profile,
             data,
             has_joined,
-            has_controller,
+            controller,
             is_serving,
             is_stopping,
             is_full,

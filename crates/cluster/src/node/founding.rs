@@ -27,8 +27,8 @@ pub(super) async fn find_way(peers: &Peers) -> Result<Way, Error> {
     loop {
         let heard = peers.heard().into_iter().filter(|(_, heard)| heard.is_live());
         let others =
-            heard.map(|(id, Heard { status, .. })| (id, (status.data.clone(), status.has_controller))).collect();
-        match choose(peers.me.id, &peers.own().data, peers.voters.keys().copied(), &others)? {
+            heard.map(|(id, Heard { status, .. })| (id, (status.data.clone(), status.controller.is_some()))).collect();
+        match choose(peers.me.id, &peers.own().data, &peers.voters, &others)? {
             Ok(way) => return Ok(way),
             Err(reason) if Instant::now() >= remind_at => {
                 tracing::info!("waiting for the cluster: {reason}");
@@ -44,10 +44,10 @@ pub(super) async fn find_way(peers: &Peers) -> Result<Way, Error> {
 fn choose(
     me: i32,
     own: &Data,
-    voters: impl Iterator<Item = i32>,
+    addresses: &BTreeMap<i32, String>,
     others: &BTreeMap<i32, (Data, bool)>,
 ) -> Result<Result<Way, String>, Error> {
-    let voters: Vec<_> = voters.collect();
+    let voters: Vec<_> = addresses.keys().copied().collect();
     let theirs = || voters.iter().filter(|&&id| id != me).map(|id| (*id, others.get(id)));
     let holder = theirs().find_map(|(id, heard)| match heard? {
         (Data::Empty, _) => None,
@@ -68,13 +68,15 @@ fn choose(
         // A node whose cluster has no leader may be the stray one.
         return Ok(Ok(Way::Join(identity.clone())));
     }
-    let silent: Vec<_> = theirs().filter(|(_, heard)| heard.is_none()).map(|(id, _)| id).collect();
+    let silent: Vec<_> =
+        theirs().filter(|(_, heard)| heard.is_none()).map(|(id, _)| format!("{id}@{}", addresses[&id])).collect();
     Ok(match holder {
         Some((id, identity)) => {
             Err(format!("node {id} holds data of cluster {}, which has no leader", identity.cluster_id))
         }
         None if !silent.is_empty() => {
-            Err(format!("voters {silent:?} do not answer (a lone voter needs kohort.cluster=true)"))
+            let hint = if voters.len() == 1 { "; a lone voter needs kohort.cluster=true" } else { "" };
+            Err(format!("no answer from {} in controller.quorum.voters{hint}", silent.join(",")))
         }
         None if matches!(own, Data::Alone(_)) || voters.first() == Some(&me) => Ok(Way::Found),
         None => Err("the first voter has not founded it yet".to_owned()),
@@ -89,7 +91,7 @@ pub(super) fn check_cluster(
 ) -> Result<(), Error> {
     let live = heard.iter().filter(|(id, heard)| voters.contains_key(id) && heard.is_live());
     let mut strangers = live.filter_map(|(&id, heard)| match &heard.status.data {
-        Data::Member(theirs) if theirs != ours && heard.status.has_controller => Some((id, theirs)),
+        Data::Member(theirs) if theirs != ours && heard.status.controller.is_some() => Some((id, theirs)),
         _ => None,
     });
     strangers.nth(voters.len() / 2).map_or(Ok(()), |(id, theirs)| Err(foreign(ours, theirs, id)))
@@ -114,7 +116,7 @@ mod tests {
 
     fn way(me: i32, own: Data, others: &[(i32, Data, bool)]) -> Result<Option<Way>, Error> {
         let others = others.iter().map(|(id, data, has_leader)| (*id, (data.clone(), *has_leader))).collect();
-        choose(me, &own, 1..=3, &others).map(Result::ok)
+        choose(me, &own, &(1..=3).map(|id| (id, String::new())).collect(), &others).map(Result::ok)
     }
 
     #[test]

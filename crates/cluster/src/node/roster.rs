@@ -73,8 +73,12 @@ impl Roster {
 
     /// The claim with the highest term that a running node makes on the shard.
     pub fn claim(&self, shard: ShardId) -> Option<&Claim> {
-        let claims = self.running.values().flat_map(|status| &status.claims);
-        claims.filter(|claim| claim.shard == shard).max_by_key(|claim| claim.view.term)
+        self.claimant(shard).map(|(_, claim)| claim)
+    }
+
+    pub fn claimant(&self, shard: ShardId) -> Option<(&Status, &Claim)> {
+        let claims = self.running.values().flat_map(|status| status.claims.iter().map(|claim| (&**status, claim)));
+        claims.filter(|(_, claim)| claim.shard == shard).max_by_key(|(_, claim)| claim.view.term)
     }
 
     /// The metadata leader's next change to the list of nodes. `voters` are the configured ones.

@@ -57,7 +57,10 @@ impl Steward {
         let node = self.node.clone();
         let Some(roster) = node.roster() else { return Ok(()) };
         founding::check_cluster(node.shards.store.identity(), &node.peers.voters, &roster.heard)?;
-        node.peers.know(roster.current.iter().map(|(id, (_, member))| (*id, member.address.clone())).collect());
+        // Only the leader can let a new node in, and it need not be among that node's voters.
+        let leaders = roster.running.values().filter_map(|status| status.controller.clone());
+        let members = roster.current.iter().map(|(id, (_, member))| (*id, member.address.clone()));
+        node.peers.know(leaders.chain(members).collect());
         let has_joined = roster.member(roster.me).is_some();
         if has_joined {
             node.change_file(|file| file.has_joined = true)?;
@@ -81,11 +84,10 @@ impl Steward {
             }
         }
         self.found_data(&roster);
-        let has_controller = roster.claim(ShardId::METADATA).is_some();
+        let controller = roster.claimant(ShardId::METADATA).map(|(by, _)| (by.node.id, by.profile.address.clone()));
         let is_full = !node.shards.store.has_room_for(0);
         node.peers.change_own(|own| {
-            (own.claims, own.leaderless, own.has_controller, own.is_full) =
-                (claims, leaderless, has_controller, is_full);
+            (own.claims, own.leaderless, own.controller, own.is_full) = (claims, leaderless, controller, is_full);
             own.has_joined |= has_joined;
         });
         self.publish(&roster);

@@ -88,8 +88,8 @@ pub(crate) struct Status {
     pub data: Data,
     /// It has been a member, so if it is none now, it was removed.
     pub has_joined: bool,
-    /// It knows of a leader of the metadata shard.
-    pub has_controller: bool,
+    /// The id and address of the metadata shard's leader, if it knows of one.
+    pub controller: Option<(i32, String)>,
     pub is_serving: bool,
     pub is_stopping: bool,
     pub is_full: bool,
