@@ -96,8 +96,8 @@ impl Cluster {
         for attempt in 1.. {
             let address = &self.addresses[0];
             let fault = match admin::order(address, order) {
-                Ok(Outcome::Refused(reason)) => return Err(Error::new(reason.escape_debug())),
-                Ok(Outcome::Later(reason)) => reason.escape_debug().to_string(),
+                Ok(Outcome::Refused(reason)) => return Err(Error::new(printable(&reason))),
+                Ok(Outcome::Later(reason)) => printable(&reason),
                 Ok(outcome) => {
                     self.has_answered = true;
                     return Ok(outcome);
@@ -179,6 +179,11 @@ impl Cluster {
             sleep(10 * POLL);
         }
     }
+}
+
+/// A node's sentence, with no control character to act on the terminal.
+fn printable(sentence: &str) -> String {
+    sentence.replace(char::is_control, " ")
 }
 
 fn list<T: ToString>(items: &[T]) -> String {
