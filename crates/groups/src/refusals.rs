@@ -32,20 +32,26 @@ pub(crate) fn code(result: Result<(), ResponseError>) -> i16 {
     result.err().map_or(0, |error| error.code())
 }
 
+/// An empty group id is at fault on any broker, so there is no use in sending its client to another.
+fn unless_nameless(group_id: &GroupId, error: ResponseError) -> ResponseError {
+    if group_id.is_empty() { ResponseError::InvalidGroupId } else { error }
+}
+
 impl Refuse<JoinGroupResponse> for JoinGroupRequest {
     fn refuse(&self, version: i16, error: ResponseError) -> JoinGroupResponse {
-        join_error(version, self.member_id.clone(), error)
+        join_error(version, self.member_id.clone(), unless_nameless(&self.group_id, error))
     }
 }
 
 impl Refuse<SyncGroupResponse> for SyncGroupRequest {
     fn refuse(&self, _: i16, error: ResponseError) -> SyncGroupResponse {
-        sync_error(error)
+        sync_error(unless_nameless(&self.group_id, error))
     }
 }
 
 impl Refuse<HeartbeatResponse> for HeartbeatRequest {
     fn refuse(&self, _: i16, error: ResponseError) -> HeartbeatResponse {
+        let error = unless_nameless(&self.group_id, error);
         // Old clients take this error for fatal in a heartbeat, so Kafka tells them that all is well.
         let loading = error == ResponseError::CoordinatorLoadInProgress;
         HeartbeatResponse::default().with_error_code(if loading { 0 } else { error.code() })
@@ -72,22 +78,41 @@ impl Refuse<OffsetFetchResponseGroup> for OffsetFetchRequestGroup {
     }
 }
 
-macro_rules! refuse_with_error_code {
-    ($($request:ty => $response:ty),*) => {$(
-        impl Refuse<$response> for $request {
-            fn refuse(&self, _: i16, error: ResponseError) -> $response {
-                <$response>::default().with_error_code(error.code())
-            }
-        }
-    )*};
+impl Refuse<LeaveGroupResponse> for LeaveGroupRequest {
+    fn refuse(&self, _: i16, error: ResponseError) -> LeaveGroupResponse {
+        LeaveGroupResponse::default().with_error_code(unless_nameless(&self.group_id, error).code())
+    }
 }
 
-refuse_with_error_code!(
-    LeaveGroupRequest => LeaveGroupResponse,
-    OffsetDeleteRequest => OffsetDeleteResponse,
-    ListGroupsRequest => ListGroupsResponse,
-    ConsumerGroupHeartbeatRequest => ConsumerGroupHeartbeatResponse
-);
+impl Refuse<OffsetDeleteResponse> for OffsetDeleteRequest {
+    fn refuse(&self, _: i16, error: ResponseError) -> OffsetDeleteResponse {
+        OffsetDeleteResponse::default().with_error_code(unless_nameless(&self.group_id, error).code())
+    }
+}
+
+impl Refuse<ListGroupsResponse> for ListGroupsRequest {
+    fn refuse(&self, _: i16, error: ResponseError) -> ListGroupsResponse {
+        ListGroupsResponse::default().with_error_code(error.code())
+    }
+}
+
+impl Refuse<ConsumerGroupHeartbeatResponse> for ConsumerGroupHeartbeatRequest {
+    fn refuse(&self, _: i16, error: ResponseError) -> ConsumerGroupHeartbeatResponse {
+        let response = ConsumerGroupHeartbeatResponse::default();
+        if error == ResponseError::NotCoordinator && self.group_id.trim().is_empty() {
+            let response = response.with_error_message(Some("GroupId is empty.".into()));
+            return response.with_error_code(ResponseError::InvalidRequest.code());
+        }
+        response.with_error_code(error.code())
+    }
+}
+
+impl Refuse<consumer_group_describe_response::DescribedGroup> for GroupId {
+    fn refuse(&self, _: i16, error: ResponseError) -> consumer_group_describe_response::DescribedGroup {
+        let group = consumer_group_describe_response::DescribedGroup::default().with_group_id(self.clone());
+        group.with_error_code(unless_nameless(self, error).code())
+    }
+}
 
 macro_rules! refuse_group {
     ($($response:ty),*) => {$(
@@ -99,8 +124,4 @@ macro_rules! refuse_group {
     )*};
 }
 
-refuse_group!(
-    describe_groups_response::DescribedGroup,
-    consumer_group_describe_response::DescribedGroup,
-    DeletableGroupResult
-);
+refuse_group!(describe_groups_response::DescribedGroup, DeletableGroupResult);

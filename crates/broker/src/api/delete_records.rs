@@ -47,13 +47,14 @@ async fn propose(
     topic: Option<&Topic>,
     wanted: &DeleteRecordsPartition,
 ) -> Result<(Leader, Proposal), ErrorCode> {
+    if topic.is_some_and(Topic::is_internal) {
+        return Err(ResponseError::InvalidTopicException.into());
+    }
     let leader = call.broker.leader(topic, wanted.partition_index, -1).await?;
     let topic = topic.ok_or(ResponseError::UnknownTopicOrPartition)?;
     let end = leader.partition.bounds().end;
     let offset = if wanted.offset == HIGH_WATERMARK { end } else { wanted.offset };
-    if topic.is_internal() {
-        Err(ResponseError::InvalidTopicException.into())
-    } else if topic.config.compact && !topic.config.delete {
+    if topic.config.compact && !topic.config.delete {
         Err(ResponseError::PolicyViolation.into())
     } else if !(0..=end).contains(&offset) {
         Err(ResponseError::OffsetOutOfRange.into())

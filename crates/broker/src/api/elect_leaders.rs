@@ -13,6 +13,9 @@ const UNCLEAN: i8 = 1;
 /// Preferred leaders take over by themselves, so this waits for that. A replica that may lack acknowledged records
 /// is never elected.
 pub async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Response<ElectLeadersResponse> {
+    if ![PREFERRED, UNCLEAN].contains(&request.election_type) {
+        return Response(ElectLeadersResponse::default().with_error_code(ResponseError::InvalidRequest.code()));
+    }
     let catalog = &call.broker.catalog;
     let names_all = request.topic_partitions.is_none();
     let wanted: Vec<(TopicName, Vec<i32>)> = match request.topic_partitions {
@@ -59,8 +62,7 @@ fn verdict(election_type: i8, shard: &ShardView) -> Option<ResponseError> {
         }
         PREFERRED if preferred.is_some_and(|id| shard.in_sync.contains(id)) => None,
         PREFERRED => Some(ResponseError::PreferredLeaderNotAvailable),
-        UNCLEAN if shard.leader.is_some() => Some(ResponseError::ElectionNotNeeded),
-        UNCLEAN => Some(ResponseError::EligibleLeadersNotAvailable),
-        _ => Some(ResponseError::InvalidRequest),
+        _ if shard.leader.is_some() => Some(ResponseError::ElectionNotNeeded),
+        _ => Some(ResponseError::EligibleLeadersNotAvailable),
     }
 }
