@@ -42,6 +42,25 @@ fn a_refused_producer_is_told_the_leader_and_its_address() {
     }
 }
 
+/// Kafka's followers serve consumers, so this one is refused for its old epoch, where there is such a one.
+#[test]
+fn a_refused_fetch_is_told_the_leader_and_its_address() {
+    let client = Client::start();
+    let topic = client.topic(2);
+    let epoch = client.metadata(&topic.name).partitions[0].leader_epoch;
+    let mut request = fetch(&topic, &[(0, 0), (1, 0)]);
+    request.topics[0].partitions.iter_mut().for_each(|partition| partition.current_leader_epoch = (epoch - 1).max(0));
+    let reply = client.ask(&request);
+    let told: Vec<_> = reply.node_endpoints.iter().map(|node| routes::address(&node.host, node.port)).collect();
+    assert_eq!(told, Vec::from_iter((epoch > 0).then(|| client.address())));
+    for partition in only(reply.responses).partitions {
+        let expected =
+            if epoch > 0 { (FENCED_LEADER_EPOCH, client.node_id(), epoch) } else { (NONE, BrokerId(-1), -1) };
+        let leader = partition.current_leader;
+        assert_eq!((partition.error_code, leader.leader_id, leader.leader_epoch), expected);
+    }
+}
+
 #[test]
 fn a_request_for_partitions_of_several_leaders_is_served_in_part() {
     let client = Client::start();

@@ -38,6 +38,32 @@ pub struct Placement {
     pub offline: Vec<BrokerId>,
 }
 
+/// The leaders that one reply sends its client to, which spares it a Metadata request and a backoff (KIP-951).
+#[derive(Default)]
+pub struct Redirects {
+    pub addresses: Vec<Address>,
+}
+
+impl Redirects {
+    /// The leader's id and epoch, for a partition that was refused because the client's are out of date.
+    pub fn add(
+        &mut self,
+        call: &Call,
+        error_code: i16,
+        shard: impl FnOnce() -> Option<ShardId>,
+    ) -> Option<(BrokerId, i32)> {
+        let is_stale = [ResponseError::NotLeaderOrFollower, ResponseError::FencedLeaderEpoch].map(|error| error.code());
+        let shard = is_stale.contains(&error_code).then(shard)??;
+        let layout = call.layout();
+        let leader = layout.leader(shard)?;
+        let told = (leader.id, layout.view.shard(shard).term);
+        if self.addresses.iter().all(|known| known.id != leader.id) {
+            self.addresses.push(leader);
+        }
+        Some(told)
+    }
+}
+
 pub fn ids(ids: &[i32]) -> Vec<BrokerId> {
     ids.iter().copied().map(BrokerId).collect()
 }

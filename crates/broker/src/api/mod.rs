@@ -9,6 +9,7 @@ pub use call::Call;
 use dispatch::{Api, Response};
 pub use dispatch::{Pace, Respond, Started, find};
 use kafka_protocol::messages::ApiKey;
+pub use layout::Address;
 pub use produce::RefusedStarts;
 
 macro_rules! table {

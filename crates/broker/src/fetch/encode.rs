@@ -1,11 +1,13 @@
 //! The Fetch reply. It is written by hand, because its records may be ranges of files.
 
 use bytes::BufMut;
+use kafka_protocol::messages::fetch_response::NodeEndpoint;
+use kafka_protocol::protocol::Encodable;
 use kohort_log::{Bounds, Read};
 
 use super::session::TopicKey;
 use super::wait::{Fetched, Unread};
-use crate::api::Respond;
+use crate::api::{Address, Respond};
 use crate::wire::{Frame, Hangup};
 
 /// Enough for a partition's fields, and its topic's if the name is short.
@@ -17,6 +19,8 @@ pub struct FetchReply {
     pub session_id: i32,
     pub is_read_committed: bool,
     pub partitions: Vec<Fetched>,
+    /// Those that partitions have moved to.
+    pub leaders: Vec<Address>,
 }
 
 struct Writer {
@@ -49,10 +53,20 @@ impl Writer {
 
     fn partition(&mut self, version: i16, is_read_committed: bool, Fetched { key: (_, index), read }: Fetched) {
         let empty = |bounds| Read { bounds, ..Read::default() };
-        let (error_code, read, diverging_epoch) = match read {
+        // A tagged field is its tag, its size and its content, which here ends in no tags of its own.
+        let tagged = |tag: u8, first: i32, second: &[u8]| {
+            Some([&[tag, 5 + second.len() as u8][..], &first.to_be_bytes(), second, &[0]].concat())
+        };
+        let unknown = Bounds { start: -1, end: -1 };
+        let (error_code, read, tagged_field) = match read {
             Ok(read) => (0, read, None),
-            Err(Unread::Error(code)) => (code, empty(Bounds { start: -1, end: -1 }), None),
-            Err(Unread::Diverged { epoch, end_offset, bounds }) => (0, empty(bounds), Some((epoch, end_offset))),
+            Err(Unread::Error(code)) => (code, empty(unknown), None),
+            Err(Unread::Moved { code, leader, epoch }) => {
+                (code, empty(unknown), tagged(1, leader, &epoch.to_be_bytes()))
+            }
+            Err(Unread::Diverged { epoch, end_offset, bounds }) => {
+                (0, empty(bounds), tagged(0, epoch, &end_offset.to_be_bytes()))
+            }
         };
         let buffer = &mut self.frame.buffer;
         buffer.put_i32(index);
@@ -75,12 +89,28 @@ impl Writer {
             self.frame.push_file(range);
         }
         self.frame.buffer.put_slice(&read.memory);
-        let Some((epoch, end_offset)) = diverging_epoch else { return self.no_tags() };
-        // One tagged field: tag 0, of 13 bytes.
-        self.frame.buffer.put_slice(&[1, 0, 13]);
-        self.frame.buffer.put_i32(epoch);
-        self.frame.buffer.put_i64(end_offset);
-        self.no_tags();
+        let Some(field) = tagged_field else { return self.no_tags() };
+        self.frame.buffer.put_u8(1);
+        self.frame.buffer.put_slice(&field);
+    }
+
+    /// The reply's own tagged fields.
+    fn leaders(&mut self, version: i16, leaders: Vec<Address>) -> Result<(), Hangup> {
+        if leaders.is_empty() {
+            self.no_tags();
+            return Ok(());
+        }
+        let mut field = Frame::default();
+        field.put_length(true, Some(leaders.len()));
+        for Address { id, host, port, rack, .. } in leaders {
+            let endpoint = NodeEndpoint::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack);
+            endpoint.encode(&mut field.buffer, version).map_err(Hangup::because)?;
+        }
+        // One field, with tag 0. Its size is not raised by one, as a length is.
+        self.frame.buffer.put_slice(&[1, 0]);
+        self.length(Some(field.buffer.len() - 1));
+        self.frame.buffer.put_slice(&field.buffer);
+        Ok(())
     }
 }
 
@@ -110,7 +140,7 @@ impl Respond for FetchReply {
                 .for_each(|fetched| writer.partition(version, self.is_read_committed, fetched));
             writer.no_tags();
         }
-        writer.no_tags();
+        writer.leaders(version, self.leaders)?;
         Ok(writer.frame)
     }
 }

@@ -8,4 +8,4 @@ mod wait;
 pub use cache::Sessions;
 pub use encode::FetchReply;
 pub use session::Session;
-pub use wait::fetch;
+pub use wait::{Unread, fetch};

@@ -97,6 +97,11 @@ pub struct Session {
 }
 
 impl Session {
+    /// Where a partition was when it was last looked for.
+    pub fn shard(&self, key: &Key) -> Option<kohort_log::ShardId> {
+        Some(self.slots.get(key)?.topic.as_ref()?.place(key.1)?.0)
+    }
+
     pub fn partition_count(&self) -> usize {
         self.slots.len()
     }

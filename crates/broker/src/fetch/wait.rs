@@ -25,6 +25,12 @@ pub struct Fetched {
 /// Why a partition was not read.
 pub enum Unread {
     Error(i16),
+    /// An error, with the leader that the consumer should turn to.
+    Moved {
+        code: i16,
+        leader: i32,
+        epoch: i32,
+    },
     /// The consumer holds records that the log does not. The two agree up to the end of this epoch.
     Diverged {
         epoch: i32,

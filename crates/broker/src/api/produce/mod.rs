@@ -4,7 +4,7 @@ mod refused_starts;
 use std::hash::BuildHasher;
 
 use bytes::Bytes;
-use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
+use kafka_protocol::messages::produce_response::{NodeEndpoint, PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use kohort_log::batch::Header;
 use kohort_log::{AppendError, AppendResult, Command};
@@ -12,6 +12,7 @@ use kohort_log::{AppendError, AppendResult, Command};
 use self::checks::{Checker, refuse};
 pub use self::refused_starts::RefusedStarts;
 use self::refused_starts::Stream;
+use super::layout::{Address, Redirects};
 use super::{Call, Response};
 use crate::leadership::Leader;
 use crate::metadata::{MAX_NAME_BYTES, Topic};
@@ -57,6 +58,9 @@ pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Re
         }
     }
     if acks != 0 {
+        if call.version >= 10 {
+            redirect(&call, &mut response);
+        }
         return Ok(Some(Response(response)));
     }
     // Closing the connection is the only way to tell a producer that takes no replies.
@@ -64,6 +68,21 @@ pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Re
         Some(row) => Err(Hangup::because(format_args!("its Produce with acks=0 failed with error {}", row.error_code))),
         None => Ok(None),
     }
+}
+
+fn redirect(call: &Call, response: &mut ProduceResponse) {
+    let mut redirects = Redirects::default();
+    for topic in &mut response.responses {
+        for row in topic.partition_responses.iter_mut().filter(|row| row.error_code != 0) {
+            let shard = || Some(call.broker.catalog.topic(&topic.name)?.place(row.index)?.0);
+            if let Some(leader) = redirects.add(call, row.error_code, shard) {
+                (row.current_leader.leader_id, row.current_leader.leader_epoch) = leader;
+            }
+        }
+    }
+    response.node_endpoints.extend(redirects.addresses.into_iter().map(|Address { id, host, port, rack, .. }| {
+        NodeEndpoint::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
+    }));
 }
 
 /// A response with a row for each partition, and the batches whose rows are still open.
