@@ -29,6 +29,7 @@ mod offset_expiry;
 mod offsets;
 mod offsets_topic;
 mod produce;
+mod replicas;
 mod retention;
 mod routing;
 mod static_members;

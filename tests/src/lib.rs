@@ -33,9 +33,11 @@ impl TestBroker {
         Self::with(&[])
     }
 
-    /// Always a Kohort of the test's own, with these settings over [`BROKER_PROPERTIES`].
+    /// Always a Kohort of the test's own, with these settings over [`BROKER_PROPERTIES`]. It is a cluster if
+    /// `KOHORT_TEST_NODES` is more than 1.
     pub fn with(settings: &[(&str, &str)]) -> Self {
-        let builder = kohort::Broker::builder().file(BROKER_PROPERTIES);
+        let nodes = std::env::var("KOHORT_TEST_NODES").map_or(1, |nodes| nodes.parse().expect("KOHORT_TEST_NODES"));
+        let builder = kohort::Broker::builder().file(BROKER_PROPERTIES).nodes(nodes);
         let broker = settings.iter().fold(builder, |builder, (key, value)| builder.set(*key, value)).start().unwrap();
         Self { bootstrap: broker.bootstrap_servers().to_owned(), _own: Some(broker) }
     }

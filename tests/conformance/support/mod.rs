@@ -8,6 +8,7 @@ mod consumer;
 mod group;
 mod log;
 mod offsets_topic;
+mod replicas;
 mod topics;
 
 use std::ops::RangeInclusive;
@@ -30,6 +31,7 @@ pub use kohort_tests::requests::*;
 pub use kohort_tests::{routes, unique};
 pub use log::*;
 pub use offsets_topic::*;
+pub use replicas::*;
 pub use uuid::Uuid;
 
 /// A timeout that no test lives to see.
