@@ -9,6 +9,10 @@ use crate::entry::AppendError;
 
 /// Clients keep at most this many batches in flight, and may retry any of them.
 const REMEMBERED_BATCHES: usize = 5;
+/// Every replica and every replay must forget the same producers, so this is no setting.
+const MAX_PRODUCERS: usize = 100_000;
+/// How many stay when one more comes. Forgetting many at once spares appends an index by idleness.
+const KEPT_PRODUCERS: usize = MAX_PRODUCERS / 10 * 9;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Producers(BTreeMap<i64, Producer>);
@@ -41,6 +45,9 @@ impl Producers {
         }
         let (epoch, first_sequence) = (header.producer_epoch(), header.base_sequence());
         let last_sequence = advance(first_sequence, header.last_offset_delta());
+        if self.0.len() >= MAX_PRODUCERS && !self.0.contains_key(&header.producer_id()) {
+            self.forget_longest_idle();
+        }
         let producer = self.0.entry(header.producer_id()).or_default();
         // An unknown producer may start anywhere: it may have expired, or its topic may have been recreated.
         if let Some(newest) = producer.batches.back() {
@@ -70,6 +77,15 @@ impl Producers {
         Ok(None)
     }
 
+    fn forget_longest_idle(&mut self) {
+        // Offsets order the writes of one millisecond.
+        let recency =
+            |producer: &Producer| (producer.last_write_ms, producer.batches.back().map(|last| last.base_offset));
+        let mut all: Vec<_> = self.0.values().map(recency).collect();
+        let oldest_kept = *all.select_nth_unstable(self.0.len() - KEPT_PRODUCERS).1;
+        self.0.retain(|_, producer| recency(producer) >= oldest_kept);
+    }
+
     /// Refuses a batch that is not the first of a producer which has written nothing here.
     pub fn check_start(&self, header: Header) -> Result<(), AppendError> {
         match header.base_sequence() {
@@ -91,5 +107,39 @@ impl Producers {
     /// The base offset of each producer's last batch.
     pub fn last_batches(&self) -> impl Iterator<Item = i64> {
         self.0.values().filter_map(|producer| Some(producer.batches.back()?.base_offset))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::batch::Builder;
+
+    /// Returns whether the batch was taken for a retry. A thousand offsets share each millisecond.
+    fn write(producers: &mut Producers, id: usize, sequence: i32, offset: usize) -> bool {
+        let mut builder = Builder::default();
+        builder.push(b"", None);
+        let mut batch = builder.finish(0).to_vec();
+        // The producer's id, epoch and sequence.
+        batch[43..57].copy_from_slice(&[&(id as i64).to_be_bytes()[..], &[0, 0], &sequence.to_be_bytes()].concat());
+        producers.admit(Header::parse(&batch).unwrap(), offset as i64, offset as i64 / 1_000).unwrap().is_some()
+    }
+
+    #[test]
+    fn past_the_limit_the_longest_idle_are_forgotten_alike_after_a_checkpoint() {
+        let mut live = Producers::default();
+        // Ids fall, so that their order is not that of idleness.
+        (0..MAX_PRODUCERS).for_each(|n| assert!(!write(&mut live, MAX_PRODUCERS - n, 0, n)));
+        assert!(!write(&mut live, MAX_PRODUCERS, 1, MAX_PRODUCERS));
+        assert_eq!(live.0.len(), MAX_PRODUCERS);
+
+        let stored = postcard::to_extend(&live, Vec::new()).unwrap();
+        for mut producers in [live, postcard::from_bytes(&stored).unwrap()] {
+            assert!(!write(&mut producers, 0, 0, MAX_PRODUCERS + 1));
+            let kept = (0..KEPT_PRODUCERS).chain([MAX_PRODUCERS]);
+            assert!(producers.0.keys().map(|id| *id as usize).eq(kept));
+            assert!(write(&mut producers, MAX_PRODUCERS, 1, MAX_PRODUCERS + 2));
+            assert!(!write(&mut producers, KEPT_PRODUCERS, 7, MAX_PRODUCERS + 2));
+        }
     }
 }
