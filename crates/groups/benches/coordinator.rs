@@ -125,7 +125,7 @@ fn consumer_groups(groups: usize, size: usize, partitions: i32) {
                 (response.member_epoch, -1, None);
             request.topic_partitions = given(&bench.world, &response).and_then(|given| owned(&bench.world, &given));
             if let Some(finished) = bench.output.jobs.pop().map(|job| job.run()) {
-                bench.step(0, |coordinator, step, _| coordinator.finish_assignment(step, finished));
+                bench.step(0, |coordinator, step, _| coordinator.finish_job(step, finished));
             }
         }
         bench.output.write > writes

@@ -67,6 +67,9 @@ pub struct ConsumerConfig {
     pub load: Arc<Load>,
     /// A group with more members, partitions and subscribed topics than this, together, is assigned by a job.
     pub inline_assignment_max_work: usize,
+    /// A step matches a group's regexes itself while their compiled bytes, times the bytes of the names to try, stay
+    /// below this. The default is a few milliseconds at worst.
+    pub inline_matching_max_work: usize,
 }
 
 impl Default for ConsumerConfig {
@@ -80,6 +83,7 @@ impl Default for ConsumerConfig {
             heartbeats_per_second: 2_000,
             load: Arc::default(),
             inline_assignment_max_work: 1_000,
+            inline_matching_max_work: 32 << 20,
         }
     }
 }

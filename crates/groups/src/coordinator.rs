@@ -7,7 +7,8 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
 use crate::config::MAX_STRING_BYTES;
-use crate::group::Group;
+use crate::consumer::Audience;
+use crate::group::{Group, Membership};
 use crate::offsets::Sweep;
 use crate::turn::{Effects, NEVER, Turn, keep};
 use crate::{Config, Map, Reply, Step};
@@ -24,6 +25,7 @@ pub struct Coordinator<W> {
     /// At most one for each group, no later than its first deadline. Renewing a session leaves it be: the group
     /// wakes early, finds nothing due and sets the next.
     alarms: BTreeSet<(u64, StrBytes)>,
+    audience: Audience,
     pub(crate) sweep: Sweep,
     random: fastrand::Rng,
     pub(crate) last_write: u64,
@@ -41,7 +43,16 @@ pub(crate) enum Wait {
 impl<W> Coordinator<W> {
     pub(crate) fn new(config: Arc<Config>, seed: u64, groups: Map<Group<W>>) -> Self {
         let (alarms, random) = (BTreeSet::new(), fastrand::Rng::with_seed(seed));
-        Self { config, groups, alarms, sweep: Sweep::IDLE, random, last_write: 0, last_deletion: 0 }
+        Self {
+            config,
+            groups,
+            alarms,
+            audience: Audience::default(),
+            sweep: Sweep::IDLE,
+            random,
+            last_write: 0,
+            last_deletion: 0,
+        }
     }
 
     /// The monotonic time at which to call [`wake`](Self::wake). Any step may bring it forward.
@@ -62,11 +73,26 @@ impl<W> Coordinator<W> {
         self.sweep_offsets(step);
     }
 
-    /// Takes note of topics that were created, grown or deleted. `step.metadata` already shows the change.
-    pub fn topics_changed(&mut self, step: &mut Step<W>, names: &[&str]) {
-        let names = names.iter().copied().collect();
-        for index in 0..self.groups.len() {
-            self.run(step, index, |group, turn| group.topics_changed(turn, &names));
+    /// Takes note of topics that were created or grown, and of those deleted. One that was made anew is in both lists.
+    /// `step.metadata` already shows the change.
+    pub fn topics_changed(&mut self, step: &mut Step<W>, created_or_grown: &[&str], deleted: &[&str]) {
+        let mut names: BTreeSet<_> = deleted.iter().copied().collect();
+        // Offsets have no index by topic, which commits and loading would pay for. So a deletion glances at every group.
+        for index in (0..self.groups.len()).take_while(|_| !names.is_empty()) {
+            if self.groups[index].offsets.has_any(&names) {
+                self.run(step, index, |group, turn| {
+                    group.offsets.drop_deleted_topics(turn, |name| names.contains(name))
+                });
+            }
+        }
+        names.extend(created_or_grown);
+        for group_id in self.audience.of(&names) {
+            let index = self.find(&group_id).expect("a group leaves the audience before it goes");
+            self.run(step, index, |group, turn| {
+                if let Membership::Consumer(group) = &mut group.membership {
+                    group.topics_changed(turn, &names);
+                }
+            });
         }
     }
 
@@ -136,6 +162,7 @@ impl<W> Coordinator<W> {
             group_id,
             output: step.output,
             random: &mut self.random,
+            audience: &mut self.audience,
             effects: Effects { wake_ms: NEVER, wrote_membership: false, deleted: false },
         };
         let response = act(group, &mut turn);

@@ -1,7 +1,5 @@
 //! A group: its offsets, and its members under one protocol or the other.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashSet;
 use kafka_protocol::protocol::StrBytes;
 
@@ -141,13 +139,6 @@ impl<W> Group<W> {
             let due_ms = turn.now.monotonic_ms.saturating_add(grace_ms);
             self.closed.push((connection, due_ms));
             turn.wake_by(due_ms);
-        }
-    }
-
-    pub fn topics_changed(&mut self, turn: &mut Turn<W>, names: &BTreeSet<&str>) {
-        self.offsets.drop_deleted_topics(turn, |topic| names.contains(topic));
-        if let Membership::Consumer(group) = &mut self.membership {
-            group.topics_changed(turn, names);
         }
     }
 

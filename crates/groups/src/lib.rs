@@ -19,7 +19,8 @@
 //! 5. **Wake.** After each step, see whether [`Coordinator::next_alarm`] has come forward, and call
 //!    [`Coordinator::wake`] at that time. A host that was itself stalled should read its sockets first.
 //! 6. **Tell it** of [`topics_changed`](Coordinator::topics_changed), and log its [`Output::events`].
-//! 7. **Run** any [`Output::jobs`] away from the lock, and hand each result to [`Coordinator::finish_assignment`].
+//! 7. **Run** any [`Output::jobs`] away from the lock, and hand each result to [`Coordinator::finish_job`].
+//!    Make each [`CompiledRegex`] away from it too.
 //!
 //! Nothing is rolled back. If a write fails or is in doubt, or a step panics, drop the coordinator with its waiters,
 //! answer every request that has not left with NOT_COORDINATOR, and load a new one with a new [`Output`].
@@ -40,7 +41,7 @@ mod step;
 mod turn;
 
 pub use config::{Config, ConsumerConfig, GroupConfig, Limits, MigrationPolicy};
-pub use consumer::{AssignmentJob, FinishedAssignment, Load};
+pub use consumer::{CompiledRegex, FinishedJob, Job, Load};
 pub use coordinator::{Coordinator, partition_for};
 pub use events::{Cause, Event, EventKind, Identity};
 use kafka_protocol::protocol::StrBytes;

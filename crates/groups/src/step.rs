@@ -4,7 +4,7 @@ use kafka_protocol::messages::{HeartbeatResponse, JoinGroupResponse, SyncGroupRe
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
-use crate::{AssignmentJob, Event, GroupConfig, Records};
+use crate::{Event, GroupConfig, Job, Records};
 
 /// The surroundings of one step.
 pub struct Step<'a, W> {
@@ -94,7 +94,7 @@ pub struct Output<W> {
     pub write: u64,
     pub released: Vec<(W, Reply<Answer>)>,
     pub events: Vec<Event>,
-    pub jobs: Vec<AssignmentJob>,
+    pub jobs: Vec<Job>,
 }
 
 impl<W> Default for Output<W> {

@@ -3,6 +3,7 @@
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
+use crate::consumer::Audience;
 use crate::{Answer, Caller, Cause, Config, Event, EventKind, Identity, Metadata, Output, Records, Reply, Time};
 
 /// A deadline that is not set.
@@ -18,6 +19,7 @@ pub(crate) struct Turn<'a, W> {
     pub group_id: &'a StrBytes,
     pub output: &'a mut Output<W>,
     pub random: &'a mut fastrand::Rng,
+    pub audience: &'a mut Audience,
     pub effects: Effects,
 }
 

@@ -76,6 +76,21 @@ fn a_new_topic_that_matches_a_regex_is_assigned() {
     member.await_holding(&[(first.id, 0), (second.id, 0)].into());
 }
 
+/// Long names and a large regex make this more work than a coordinator does within a request.
+#[test]
+fn a_costly_regex_finds_old_and_new_topics() {
+    let client = Client::start();
+    let (stem, group) = (unique("topic") + &"-".repeat(130), client.group());
+    let first = client.create(&format!("{stem}1"), 1, &[]);
+    client.catch_up();
+    let mut member =
+        group.consumer(&[]).regex(&format!("{stem}(x.{{12}}|y.{{12}}|z.{{12}}|w.{{12}}|v.{{12}}|[12]?){{80}}"));
+    member.join();
+    member.await_holding(&partitions(&first, [0]));
+    let second = client.create(&format!("{stem}2"), 1, &[]);
+    member.await_holding(&[(first.id, 0), (second.id, 0)].into());
+}
+
 #[test]
 fn a_bad_regex_disturbs_nobody() {
     let client = Client::start();

@@ -1,5 +1,5 @@
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
-use kohort_groups::Refuse;
+use kohort_groups::{CompiledRegex, Refuse};
 
 use super::{Call, Response};
 use crate::wire::ResponseError;
@@ -11,7 +11,17 @@ pub async fn handle(
     if !call.broker.coordinators.serves_consumer_protocol {
         return Response(request.refuse(call.version, ResponseError::UnsupportedVersion));
     }
+    let mut regex = None;
+    if request.subscribed_topic_regex.as_ref().is_some_and(|regex| !regex.is_empty()) {
+        // A large one would hold up every connection of this thread.
+        let copy = request.clone();
+        match tokio::task::spawn_blocking(move || CompiledRegex::of(&copy)).await {
+            Ok(compiled) => regex = compiled,
+            Err(_) => return Response(request.refuse(call.version, ResponseError::UnknownServerError)),
+        }
+    }
     let coordinator = call.members_coordinator(&request.group_id);
-    let reply = coordinator.ask(|groups, step| groups.consumer_heartbeat(step, &call.caller(), &request));
+    let reply =
+        coordinator.ask(|groups, step| groups.compiled_consumer_heartbeat(step, &call.caller(), &request, regex));
     Response(reply.await.unwrap_or_else(|error| request.refuse(call.version, error)))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kohort_cluster::Reign;
-use kohort_groups::{Answer, AssignmentJob, Config, Coordinator, Loader, Output, Record, Reply, Step, Time};
+use kohort_groups::{Answer, Config, Coordinator, Job, Loader, Output, Record, Reply, Step, Time};
 use kohort_log::batch::Builder;
 use kohort_log::{Command, Partition, PartitionId, ShardId};
 use kohort_settings::keys;
@@ -133,19 +133,17 @@ impl Host {
         // A request whose connection has closed no longer listens.
         released.into_iter().for_each(|(waiter, reply)| _ = waiter.send(reply));
         events.iter().for_each(|event| tracing::info!("{event}"));
-        jobs.into_iter().for_each(|job| self.assign_elsewhere(job));
+        jobs.into_iter().for_each(|job| self.run_elsewhere(job));
         Ok((outcome, written))
     }
 
-    /// A large assignment would hold up every group of this coordinator, and every connection of this thread.
-    fn assign_elsewhere(self: &Arc<Self>, job: AssignmentJob) {
+    /// A job would hold up every group of this coordinator, and every connection of this thread.
+    fn run_elsewhere(self: &Arc<Self>, job: Job) {
         let host = self.clone();
         tokio::task::spawn_blocking(move || {
             let finished = catch_unwind(AssertUnwindSafe(|| job.run()));
             // A panic is raised again within the step, which then has the machine loaded anew.
-            host.tell(|machine, turn| {
-                machine.finish_assignment(turn, finished.unwrap_or_else(|panic| resume_unwind(panic)))
-            });
+            host.tell(|machine, turn| machine.finish_job(turn, finished.unwrap_or_else(|panic| resume_unwind(panic))));
         });
     }
 

@@ -17,6 +17,12 @@ use kohort_settings::{Settings, keys};
 
 use crate::metadata::{Catalog, OFFSETS_TOPIC};
 
+#[derive(Default)]
+pub struct TopicChanges {
+    pub created_or_grown: Vec<TopicName>,
+    pub deleted: Vec<TopicName>,
+}
+
 pub struct Coordinators {
     /// Set before the first client is served.
     hosts: OnceLock<Vec<Arc<Host>>>,
@@ -60,10 +66,11 @@ impl Coordinators {
         self.hosts.get().map_or(&[], Vec::as_slice)
     }
 
-    pub fn topics_changed(&self, names: &[TopicName]) {
-        let names: Vec<_> = names.iter().map(|name| name.as_str()).collect();
-        for host in self.all().iter().filter(|_| !names.is_empty()) {
-            host.tell(|machine, step| machine.topics_changed(step, &names));
+    pub fn topics_changed(&self, changes: &TopicChanges) {
+        let [live, deleted] = [&changes.created_or_grown, &changes.deleted]
+            .map(|names| names.iter().map(|name| name.as_str()).collect::<Vec<_>>());
+        for host in self.all().iter().filter(|_| !live.is_empty() || !deleted.is_empty()) {
+            host.tell(|machine, step| machine.topics_changed(step, &live, &deleted));
         }
     }
 

@@ -17,6 +17,7 @@ use super::records::{Latest, StoredTopic};
 use super::topic::collision_key;
 use super::{Catalog, Owner, Topic};
 use crate::broker::Broker;
+use crate::groups::TopicChanges;
 
 /// A partition that does not exist yet cannot be watched.
 const POLL: Duration = Duration::from_millis(20);
@@ -79,19 +80,18 @@ impl Broker {
 }
 
 impl Catalog {
-    /// Returns the names of the topics that were created, grown or deleted.
-    fn take_in(&self) -> kohort_log::Result<Vec<TopicName>> {
+    fn take_in(&self) -> kohort_log::Result<TopicChanges> {
         let books = &mut *self.books.lock();
-        let Some(partition) = self.partition() else { return Ok(Vec::new()) };
+        let Some(partition) = self.partition() else { return Ok(TopicChanges::default()) };
         let (offset, rewrites) = (self.offset(), partition.rewrites());
         let is_rewritten = rewrites != books.rewrites;
         if partition.bounds().end == offset && !is_rewritten {
-            return Ok(Vec::new());
+            return Ok(TopicChanges::default());
         }
         let mut latest = Latest::read(&partition, if is_rewritten { 0 } else { offset })?;
         if partition.rewrites() != rewrites {
             // It is read anew when the watcher hears of that.
-            return Ok(Vec::new());
+            return Ok(TopicChanges::default());
         }
         books.rewrites = rewrites;
         if is_rewritten {
@@ -122,7 +122,7 @@ impl Catalog {
         Ok(changed)
     }
 
-    fn publish_topics(&self, books: &mut Books, topics: BTreeMap<Uuid, Option<Topic>>, logs: bool) -> Vec<TopicName> {
+    fn publish_topics(&self, books: &mut Books, topics: BTreeMap<Uuid, Option<Topic>>, logs: bool) -> TopicChanges {
         // Deletions go first, since a new topic may have the name of one.
         let (deleted, live): (Vec<_>, Vec<_>) = topics.into_iter().partition(|(_, topic)| topic.is_none());
         let deleted: Vec<_> = deleted.into_iter().filter_map(|(id, _)| self.publish(books, id, None)).collect();
@@ -139,7 +139,8 @@ impl Catalog {
         for (verb, topic) in changed.iter().filter(|_| logs) {
             tracing::info!("{verb} topic {}: partitions {}", topic.name.as_str(), topic.shards.len());
         }
-        changed.into_iter().map(|(_, topic)| topic.name.clone()).collect()
+        let mut names: Vec<_> = changed.into_iter().map(|(_, topic)| topic.name.clone()).collect();
+        TopicChanges { created_or_grown: names.split_off(deleted.len()), deleted: names }
     }
 
     /// Shows readers a topic, or that it is gone. Returns what they saw before.

@@ -6,7 +6,7 @@ use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest as Request, Consume
 use kafka_protocol::protocol::StrBytes;
 
 use super::members::Update;
-use super::patterns::Pattern;
+use super::patterns::CompiledRegex;
 use super::reconcile::{Reported, find};
 use super::{ConsumerGroup, Progress, Stage, TopicPartition};
 use crate::classic::identify;
@@ -41,9 +41,21 @@ impl From<ResponseError> for Refusal {
 }
 
 impl<W> Coordinator<W> {
+    /// Compiles the request's regex, if any, within the step.
     pub fn consumer_heartbeat(&mut self, step: &mut Step<W>, caller: &Caller, request: &Request) -> Reply<Response> {
+        self.compiled_consumer_heartbeat(step, caller, request, CompiledRegex::of(request))
+    }
+
+    /// `compiled` is [`CompiledRegex::of`] this request.
+    pub fn compiled_consumer_heartbeat(
+        &mut self,
+        step: &mut Step<W>,
+        caller: &Caller,
+        request: &Request,
+        compiled: Option<CompiledRegex>,
+    ) -> Reply<Response> {
         let prepared = check(&self.config, caller, request).and_then(|()| {
-            let update = self.read_update(request)?;
+            let update = read_update(request, compiled)?;
             let index = match request.member_epoch {
                 JOIN => self.find_or_create(&request.group_id)?,
                 _ => self.find(&request.group_id).ok_or(ResponseError::GroupIdNotFound)?,
@@ -62,34 +74,28 @@ impl<W> Coordinator<W> {
             })
         })
     }
+}
 
-    fn read_update<'a>(&self, request: &'a Request) -> Result<Update<'a>, Refusal> {
-        let regex = request.subscribed_topic_regex.as_ref();
-        let is_known = |regex: &StrBytes| {
-            let membership = self.groups.get(&request.group_id.0).map(|group| &group.membership);
-            matches!(membership, Some(Membership::Consumer(group)) if group.subscriptions.patterns.contains_key(regex))
-        };
-        let pattern = regex.filter(|regex| !regex.is_empty() && !is_known(regex)).map(|regex| Pattern::compile(regex));
-        let pattern = pattern.transpose().map_err(|reason| {
-            Refusal(ResponseError::InvalidRegularExpression, format!("SubscribedTopicRegex cannot be used: {reason}."))
-        })?;
-        let names = request.subscribed_topic_names.as_ref().map(|names| {
-            let mut names: Vec<_> = names.iter().map(|name| name.as_str()).collect();
-            names.sort_unstable();
-            names.dedup();
-            names
-        });
-        Ok(Update {
-            instance_id: request.instance_id.as_deref(),
-            rack_id: request.rack_id.as_deref(),
-            rebalance_timeout_ms: Some(request.rebalance_timeout_ms).filter(|&ms| ms != -1),
-            names,
-            regex: regex.map(StrBytes::as_str),
-            pattern,
-            assignor: request.server_assignor.as_deref(),
-            classic: None,
-        })
-    }
+fn read_update(request: &Request, compiled: Option<CompiledRegex>) -> Result<Update<'_>, Refusal> {
+    let pattern = compiled.map(|compiled| compiled.0).transpose().map_err(|reason| {
+        Refusal(ResponseError::InvalidRegularExpression, format!("SubscribedTopicRegex cannot be used: {reason}."))
+    })?;
+    let names = request.subscribed_topic_names.as_ref().map(|names| {
+        let mut names: Vec<_> = names.iter().map(|name| name.as_str()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    });
+    Ok(Update {
+        instance_id: request.instance_id.as_deref(),
+        rack_id: request.rack_id.as_deref(),
+        rebalance_timeout_ms: Some(request.rebalance_timeout_ms).filter(|&ms| ms != -1),
+        names,
+        regex: request.subscribed_topic_regex.as_deref(),
+        pattern,
+        assignor: request.server_assignor.as_deref(),
+        classic: None,
+    })
 }
 
 fn check(config: &Config, caller: &Caller, request: &Request) -> Result<(), Refusal> {

@@ -18,7 +18,7 @@ pub(super) struct Update<'a> {
     /// Sorted and distinct.
     pub names: Option<Vec<&'a str>>,
     pub regex: Option<&'a str>,
-    /// `regex`, compiled, if it is new to the group.
+    /// `regex`, compiled.
     pub pattern: Option<Pattern>,
     pub assignor: Option<&'a str>,
     pub classic: Option<ClassicProfile>,
@@ -99,8 +99,12 @@ impl ConsumerGroup {
         let resubscribed = profile.subscription != before.subscription;
         let mut member = Member::new(identity, profile);
         // The new subscription is counted before the old one goes, so that what they share is not worked out again.
-        let new_regex = self.subscriptions.add(turn.metadata, &mut member.profile.subscription, update.pattern);
-        if new_regex {
+        let regexes_before = self.subscriptions.patterns.len();
+        if self.subscriptions.add(turn.metadata, &mut member.profile.subscription, update.pattern) {
+            turn.audience.add(turn.group_id, &member.profile.subscription);
+        }
+        if self.subscriptions.patterns.len() > regexes_before {
+            self.match_topics(turn);
             self.subscriptions.record_patterns(turn);
         }
         let mut renamed = false;
@@ -150,6 +154,15 @@ impl ConsumerGroup {
     pub fn restore(&mut self, metadata: &dyn Metadata, mut member: Member) {
         self.subscriptions.add(metadata, &mut member.profile.subscription, None);
         self.index(member);
+    }
+
+    /// Gives a restored regex the topics that the log has for it, so that its members keep them while it is matched anew.
+    pub fn restore_matches(&mut self, metadata: &dyn Metadata, regex: &str, mut names: Vec<StrBytes>) {
+        if let Some(index) = self.subscriptions.patterns.get_index_of(regex.as_bytes()) {
+            names.sort_unstable();
+            names.dedup();
+            self.subscriptions.add_matches(metadata, index, &names);
+        }
     }
 
     /// Counts a member in, all but its subscription.

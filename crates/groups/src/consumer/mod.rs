@@ -5,9 +5,12 @@
 //! The assignment's is the group epoch for which the target was computed. A member's is that of the last target for
 //! which it has given up all it should.
 
+mod audience;
 mod classic_members;
 mod describe;
 mod heartbeat;
+mod jobs;
+mod matching;
 mod members;
 mod migration;
 mod pace;
@@ -19,14 +22,16 @@ mod target;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub(crate) use audience::Audience;
 use foldhash::HashSet;
+pub use jobs::{FinishedJob, Job};
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 pub use pace::Load;
+pub use patterns::CompiledRegex;
 pub(crate) use reconcile::{Owned, Progress, Stage};
 pub(crate) use subscriptions::Subscription;
 use subscriptions::Subscriptions;
-pub use target::{AssignmentJob, FinishedAssignment};
 use uuid::Uuid;
 
 use crate::classic::{Protocols, Support};
@@ -78,6 +83,8 @@ pub(crate) struct ConsumerGroup {
     /// The offers of those members that speak the classic protocol.
     classic: Support,
     jobs: target::Jobs,
+    /// Names the matching job that is out.
+    matching_ticket: Option<u64>,
     share: pace::Share,
 }
 
@@ -182,7 +189,12 @@ impl ConsumerGroup {
                 member.rebalance_deadline_ms = turn.deadline(member.profile.rebalance_timeout_ms);
             }
         }
-        self.follow_topics(turn);
+        self.subscriptions.distinct.keys().for_each(|subscription| turn.audience.add(turn.group_id, subscription));
+        self.match_topics(turn);
+        // The log's matches may lag behind its hash, so only the job can tell whether anything has changed.
+        if self.matching_ticket.is_none() {
+            self.follow_topics(turn);
+        }
         self.report_load(turn);
     }
 
@@ -209,6 +221,7 @@ impl ConsumerGroup {
 
     pub fn topics_changed<W>(&mut self, turn: &mut Turn<W>, names: &BTreeSet<&str>) {
         self.subscriptions.refresh(turn.metadata, names);
+        self.match_topics(turn);
         self.follow_topics(turn);
     }
 
@@ -237,7 +250,9 @@ impl ConsumerGroup {
         });
     }
 
+    /// The caller then drops the group.
     pub fn erase<W>(&self, turn: &mut Turn<W>) {
+        self.subscriptions.distinct.keys().for_each(|subscription| turn.audience.remove(turn.group_id, subscription));
         turn.record(|records, group_id| {
             self.members.keys().for_each(|member_id| records.erase_member(group_id, member_id));
             self.subscriptions.patterns.keys().for_each(|regex| records.tombstone(group_id, Key::Regex(regex)));

@@ -1,6 +1,7 @@
 //! What a group's members subscribe to. Equal subscriptions are kept once, and every total is a running one, so a
 //! join costs no more in a large group than in a small one.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use kafka_protocol::protocol::StrBytes;
 
+use super::matching::Matcher;
 use super::patterns::Pattern;
 use crate::records::Key;
 use crate::turn::{Turn, keep};
@@ -42,9 +44,8 @@ pub(crate) struct Subscriptions {
 }
 
 pub(super) struct Matches {
-    /// `None` for one in the log that no longer compiles.
-    pattern: Option<Pattern>,
-    /// Sorted.
+    pub matcher: Matcher,
+    /// Sorted. They all exist.
     pub names: Arc<Vec<StrBytes>>,
     /// The log has these names.
     is_recorded: bool,
@@ -64,7 +65,8 @@ impl Subscriptions {
         self.topics.keys().map(StrBytes::as_str)
     }
 
-    /// Counts one more member, and points it at the shared copy. Returns whether its regex is new to the group.
+    /// Counts one more member, and points it at the shared copy. Returns whether the subscription is new to the group.
+    /// A new regex matches nothing yet.
     pub(super) fn add(
         &mut self,
         metadata: &dyn Metadata,
@@ -82,20 +84,33 @@ impl Subscriptions {
         let regex = &subscription.regex;
         if let Some(matches) = self.patterns.get_mut(regex) {
             matches.users += 1;
-            return false;
+        } else if !regex.is_empty() {
+            let matcher = Matcher::new(regex, pattern);
+            self.patterns
+                .insert(regex.clone(), Matches { matcher, names: Arc::default(), is_recorded: false, users: 1 });
         }
-        if regex.is_empty() {
-            return false;
-        }
-        let pattern = pattern.or_else(|| Pattern::compile(regex).ok());
-        let mut names = Vec::new();
-        if let Some(pattern) = &pattern {
-            metadata.for_each_topic_name(&mut |name| names.extend(pattern.matches(name).then(|| keep(name))));
-        }
-        names.sort_unstable();
-        names.iter().for_each(|name| self.want(metadata, name));
-        self.patterns.insert(regex.clone(), Matches { pattern, names: Arc::new(names), is_recorded: false, users: 1 });
         true
+    }
+
+    /// Adds to the topics of the regex at `index`, leaving out those that it has and those that are gone by now.
+    pub(super) fn add_matches(&mut self, metadata: &dyn Metadata, index: usize, matched: &[StrBytes]) {
+        let matches = &mut self.patterns[index];
+        let is_new = |name: &&StrBytes| matches.names.binary_search(name).is_err() && metadata.topic(name).is_some();
+        let new: Vec<_> = matched.iter().filter(is_new).cloned().collect();
+        match &new[..] {
+            [] => return,
+            [name] => {
+                let at = matches.names.partition_point(|known| known < name);
+                Arc::make_mut(&mut matches.names).insert(at, name.clone());
+            }
+            _ => {
+                let names = Arc::make_mut(&mut matches.names);
+                names.extend_from_slice(&new);
+                names.sort();
+            }
+        }
+        matches.is_recorded = false;
+        new.iter().for_each(|name| self.want(metadata, name));
     }
 
     pub(super) fn remove<W>(&mut self, turn: &mut Turn<W>, subscription: &Arc<Subscription>) {
@@ -104,6 +119,7 @@ impl Subscriptions {
             return;
         }
         self.distinct.swap_remove(subscription);
+        turn.audience.remove(turn.group_id, subscription);
         self.size_bytes -= subscription.size_bytes();
         subscription.names.iter().for_each(|name| self.unwant(name));
         let Some(matches) = self.patterns.get_mut(&subscription.regex) else { return };
@@ -115,30 +131,24 @@ impl Subscriptions {
         }
     }
 
-    /// Looks these topics up again.
+    /// Looks these topics up again. New ones go into the regexes' backlogs.
     pub(super) fn refresh(&mut self, metadata: &dyn Metadata, names: &BTreeSet<&str>) {
-        // Every group hears of every change, so it goes by the shorter list.
+        // A change may name many topics and concern many groups, so each goes by the shorter list.
         let names: Vec<_> = match self.patterns.is_empty() && self.topics.len() <= names.len() {
             true => self.topic_names().filter_map(|name| names.get(name)).copied().collect(),
             false => names.iter().copied().collect(),
         };
         for name in names {
-            let topic = metadata.topic(name);
+            let (topic, kept) = (metadata.topic(name), LazyCell::new(|| keep(name)));
             for index in 0..self.patterns.len() {
                 let matches = &mut self.patterns[index];
-                let belongs = topic.is_some() && matches.pattern.as_ref().is_some_and(|pattern| pattern.matches(name));
-                match (matches.names.binary_search_by(|known| known.as_str().cmp(name)), belongs) {
+                match (matches.names.binary_search_by(|known| known.as_str().cmp(name)), topic.is_some()) {
                     (Ok(at), false) => {
                         matches.is_recorded = false;
                         let name = Arc::make_mut(&mut matches.names).remove(at);
                         self.unwant(&name);
                     }
-                    (Err(at), true) => {
-                        matches.is_recorded = false;
-                        let name = keep(name);
-                        Arc::make_mut(&mut matches.names).insert(at, name.clone());
-                        self.want(metadata, &name);
-                    }
+                    (Err(_), true) => matches.matcher.add_to_backlog(&kept),
                     _ => {}
                 }
             }

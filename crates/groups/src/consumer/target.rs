@@ -7,9 +7,8 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::{ConsumerGroup, Subscription, TopicPartition};
 use crate::assignors::{self, Assignor, GroupSpec, MemberSpec, Partition};
-use crate::group::Membership;
 use crate::turn::Turn;
-use crate::{Config, Coordinator, EventKind, Step, Topic};
+use crate::{Config, EventKind, Topic};
 
 /// After a job, the next one waits a millisecond for this many members and partitions. A wave of joins then costs a
 /// few jobs and not one each.
@@ -24,8 +23,7 @@ pub(super) struct Jobs {
     next_ms: u64,
 }
 
-/// A large group's assignment, to be run on any thread and handed to [`Coordinator::finish_assignment`].
-pub struct AssignmentJob {
+pub(crate) struct AssignmentJob {
     group_id: StrBytes,
     ticket: u64,
     epoch: i32,
@@ -44,8 +42,8 @@ struct Share {
     target: Arc<[TopicPartition]>,
 }
 
-pub struct FinishedAssignment {
-    group_id: StrBytes,
+pub(crate) struct FinishedAssignment {
+    pub group_id: StrBytes,
     ticket: u64,
     epoch: i32,
     /// Only the members whose target differs.
@@ -96,21 +94,14 @@ impl AssignmentJob {
     }
 }
 
-impl<W> Coordinator<W> {
-    /// Takes back one of [`Output::jobs`](crate::Output::jobs). One that is no longer wanted is ignored.
-    pub fn finish_assignment(&mut self, step: &mut Step<W>, finished: FinishedAssignment) {
-        let Some(index) = self.find(&finished.group_id) else { return };
-        self.run(step, index, |group, turn| match &mut group.membership {
-            Membership::Consumer(group) if group.jobs.ticket == Some(finished.ticket) => {
-                group.apply(turn, finished);
-                group.jobs.next_ms = turn.now.monotonic_ms + (group.work() / WORK_PER_REST_MS) as u64;
-            }
-            _ => {}
-        });
-    }
-}
-
 impl ConsumerGroup {
+    pub(super) fn finish_assignment<W>(&mut self, turn: &mut Turn<W>, finished: FinishedAssignment) {
+        if self.jobs.ticket == Some(finished.ticket) {
+            self.apply(turn, finished);
+            self.jobs.next_ms = turn.now.monotonic_ms + (self.work() / WORK_PER_REST_MS) as u64;
+        }
+    }
+
     /// The one that most members ask for. A tie goes to the first that is configured.
     pub(super) fn assignor(&self, config: &Config) -> &'static dyn Assignor {
         let votes = |name: &&String| self.assignor_votes.get(name.as_bytes());
@@ -128,7 +119,7 @@ impl ConsumerGroup {
             self.apply(turn, job.run());
         } else {
             self.jobs = Jobs { ticket: Some(job.ticket), next_ms: turn.now.monotonic_ms + JOB_TIMEOUT_MS };
-            turn.output.jobs.push(job);
+            turn.output.jobs.push(job.into());
         }
     }
 

@@ -5,6 +5,8 @@ mod delete;
 mod expiry;
 mod fetch;
 
+use std::collections::BTreeSet;
+
 pub(crate) use expiry::Sweep;
 pub(crate) use fetch::refuse_fetch;
 pub use fetch::{offset_fetch_groups, offset_fetch_response};
@@ -157,6 +159,13 @@ impl Offsets {
 
     pub fn erase_where<W>(&mut self, turn: &mut Turn<W>, mut doomed: impl FnMut(&str, &Offset) -> bool) {
         self.topics.retain(|name, topic| topic.erase_where(turn, name, |offset| doomed(name, offset)));
+    }
+
+    pub fn has_any(&self, topics: &BTreeSet<&str>) -> bool {
+        match self.topics.len() <= topics.len() {
+            true => self.topics.keys().any(|name| topics.contains(name.as_str())),
+            false => topics.iter().any(|name| self.topics.contains_key(name.as_bytes())),
+        }
     }
 
     /// Erases the offsets of those `suspect` topics that are gone, or were made anew.

@@ -31,7 +31,7 @@ impl Records {
         });
     }
 
-    /// ConsumerGroupRegularExpressionValue. It is for Kafka's tools: loading matches the topics anew.
+    /// ConsumerGroupRegularExpressionValue. Loading starts from it, and matches the topics anew.
     pub(crate) fn regex(&mut self, group_id: &str, regex: &str, topics: &[StrBytes], wall_ms: i64) {
         self.put(group_id, Key::Regex(regex), VERSION, |out| {
             out.array(topics.iter(), |out, name| _ = out.string(name)).i64(0).i64(wall_ms).no_tags();
@@ -107,6 +107,7 @@ pub(crate) fn read<'a>(
     records: impl Iterator<Item = (Key<'a>, &'a [u8])>,
 ) -> Result<ConsumerGroup, BadRecord> {
     let (mut group, mut members) = (ConsumerGroup::default(), Map::<Member>::default());
+    let mut regexes = Vec::new();
     for (key, value) in records {
         let value = &mut Reader::new(value, true);
         value.i16()?;
@@ -130,10 +131,12 @@ pub(crate) fn read<'a>(
                     member.progress = read_progress(value)?;
                 }
             }
-            Key::Regex(_) | Key::ClassicGroup | Key::Offset { .. } => {}
+            Key::Regex(regex) => regexes.push((regex, value.array(|value| value.string().map(keep))?)),
+            Key::ClassicGroup | Key::Offset { .. } => {}
         }
     }
     members.into_values().for_each(|member| group.restore(metadata, member));
+    regexes.into_iter().for_each(|(regex, names)| group.restore_matches(metadata, regex, names));
     Ok(group)
 }
 

@@ -111,7 +111,7 @@ impl Host {
         }
         if !self.output.jobs.is_empty() && self.random.u8(..4) == 0 {
             let finished = self.output.jobs.remove(0).run();
-            self.step(|coordinator, step| coordinator.finish_assignment(step, finished));
+            self.step(|coordinator, step| coordinator.finish_job(step, finished));
         }
         while self.coordinator.next_alarm().is_some_and(|at_ms| at_ms <= self.world.now_ms) {
             self.step(Coordinator::wake);

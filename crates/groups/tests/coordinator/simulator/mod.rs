@@ -47,6 +47,9 @@ impl Simulation {
         config.consumer.session_timeout_ms = 2_000;
         config.consumer.heartbeats_per_second = 20;
         config.consumer.inline_assignment_max_work = [0, 20, 1_000][random.usize(..3)];
+        if seed.is_multiple_of(3) {
+            config.consumer.inline_matching_max_work = 0;
+        }
         let kinds: [&[Kind]; 4] = [
             &[Kind::Eager, Kind::Cooperative],
             &[Kind::Modern],
@@ -114,7 +117,9 @@ impl Simulation {
                 // A client's next look at the metadata would tell it as much.
                 self.clients.iter_mut().for_each(|client| client.forget_deleted(&host.world));
                 host.topics_version += 1;
-                host.step(|coordinator, step| coordinator.topics_changed(step, &[topic]));
+                let (live, deleted): (Vec<_>, Vec<_>) =
+                    [topic].into_iter().partition(|name| host.world.topics.contains_key(*name));
+                host.step(|coordinator, step| coordinator.topics_changed(step, &live, &deleted));
             }
             28..32 => {
                 let request = delete_offsets(&partitions(topic, 0..2));

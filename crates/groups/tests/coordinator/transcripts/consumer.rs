@@ -148,25 +148,21 @@ fn the_assignor_is_the_one_most_members_ask_for() {
 #[test]
 fn a_large_assignment_is_a_job_and_one_is_out_at_a_time() {
     let mut rig = Rig::with(|config| config.consumer.inline_assignment_max_work = 0);
-    let finish = |rig: &mut Rig| {
-        let finished = rig.output.jobs.remove(0).run();
-        rig.step(0, |coordinator, step, _| coordinator.finish_assignment(step, finished));
-    };
     assert_eq!(rig.beat(of_instance(enter("old", &["a"]))), Ok((1, Some(a([])))));
     rig.beat(of_instance(beat("old", -2))).unwrap();
     rig.beat(of_instance(enter("new", &["a"]))).unwrap();
     rig.beat(enter("other", &["b"])).unwrap();
     assert_eq!(rig.output.jobs.len(), 1);
-    finish(&mut rig);
+    rig.finish_job();
     assert_eq!(rig.beat(beat("new", 1)), Ok((2, Some(a(0..4)))));
 
     // The second job comes back to another group of the same name.
     rig.pass(45_000);
     rig.delete_group();
     rig.beat(enter("other", &["a"])).unwrap();
-    finish(&mut rig);
+    rig.finish_job();
     assert_eq!(rig.beat(beat("other", 1)), Ok((1, None)));
-    finish(&mut rig);
+    rig.finish_job();
     assert_eq!(rig.beat(beat("other", 1)), Ok((2, Some(a(0..4)))));
 }
 

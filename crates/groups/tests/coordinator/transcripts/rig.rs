@@ -92,8 +92,20 @@ impl Rig {
         self.step(0, |_, _, _| ());
     }
 
+    /// It may have been created, grown, deleted or made anew.
     pub fn topic_changed(&mut self, name: &str) {
-        self.step(0, |coordinator, step, _| coordinator.topics_changed(step, &[name]));
+        self.step(0, |coordinator, step, _| coordinator.topics_changed(step, &[name], &[name]));
+    }
+
+    pub fn create_topic(&mut self, name: &str) {
+        self.world.create_topic(name, 1);
+        self.step(0, |coordinator, step, _| coordinator.topics_changed(step, &[name], &[]));
+    }
+
+    /// Runs the oldest job and hands it back.
+    pub fn finish_job(&mut self) {
+        let finished = self.output.jobs.remove(0).run();
+        self.step(0, |coordinator, step, _| coordinator.finish_job(step, finished));
     }
 
     fn ticket(&mut self, version: i16) -> Ticket {
