@@ -66,6 +66,30 @@ fn a_paused_leader_acknowledges_nothing_and_serves_nothing_stale() {
     acknowledges_nothing_and_serves_nothing_stale(true);
 }
 
+#[test]
+fn a_late_acknowledgement_does_not_vouch_for_a_stale_offset() {
+    let rig = Rig::start(&[]);
+    let topic = rig.create_topic("topic", 1);
+    let (old, others, group) = (1, rig.others(1), rig.group_led_by(1));
+    let [mut commit, mut offsets] = [(); 2].map(|()| rig.line(old));
+    let mut majority = rig.lines_to(&others);
+
+    // The commit reaches the followers, whose replies are held up. The leader's fetch then waits for that commit.
+    others.iter().for_each(|&other| rig.links().cut(other, old));
+    commit.send(9, &requests::offset_commit(&group, &topic, &[(0, 1)])).unwrap();
+    // If this is too short, the commit is only lost.
+    std::thread::sleep(Duration::from_millis(50));
+    rig.isolate(old);
+    majority.insist("a commit", |line| line.commit(&group, &topic, 0, 2));
+    let fetched = std::thread::scope(|scope| {
+        let fetch = scope.spawn(|| offsets.offsets(&group, &topic, 1));
+        std::thread::sleep(Duration::from_millis(50));
+        rig.links().release_replies(old);
+        fetch.join().unwrap()
+    });
+    assert_eq!(fetched.ok(), None);
+}
+
 fn evicts_nobody(protocol: Protocol, pauses: bool) {
     let session = SESSION_MS.to_string();
     let mut rig = Rig::start(&[

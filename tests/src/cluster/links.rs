@@ -52,6 +52,12 @@ impl Links {
         }
     }
 
+    /// Lets the replies that are owed to `dialer` through a cut, and nothing else.
+    pub fn release_replies(&self, dialer: NodeId) {
+        self.gates.closed.lock().unwrap().retain(|lane| lane.dialer != dialer || !lane.carries_replies);
+        self.gates.opened.notify_all();
+    }
+
     pub fn heal(&self) {
         self.gates.closed.lock().unwrap().clear();
         self.gates.opened.notify_all();

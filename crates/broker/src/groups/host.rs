@@ -74,10 +74,11 @@ impl Host {
         self: &Arc<Self>,
         act: F,
     ) -> impl Future<Output = Result<T, ResponseError>> + use<T, F> {
-        let (stepped, timeout) = (self.step(act), self.write_timeout);
+        let stepped = self.step(|machine, turn| (turn.output.write, act(machine, turn)));
+        let timeout = self.write_timeout;
         async move {
-            let (reply, written) = stepped?;
-            written.wait_for(reply.after_write, timeout).await.map(|()| reply.response)
+            let ((earlier_write, reply), written) = stepped?;
+            written.wait_for(reply.after_write, earlier_write, timeout).await.map(|()| reply.response)
         }
     }
 
@@ -87,9 +88,10 @@ impl Host {
         act: impl FnOnce(&mut Machine, &mut Turn, Waiter),
     ) -> Result<Answer, ResponseError> {
         let (waiter, answer) = oneshot::channel();
-        let ((), written) = self.step(|machine, turn| act(machine, turn, waiter))?;
+        let ((earlier_write, ()), written) =
+            self.step(|machine, turn| (turn.output.write, act(machine, turn, waiter)))?;
         let reply = answer.await.map_err(|_| ResponseError::NotCoordinator)?;
-        written.wait_for(reply.after_write, self.write_timeout).await.map(|()| reply.response)
+        written.wait_for(reply.after_write, earlier_write, self.write_timeout).await.map(|()| reply.response)
     }
 
     /// Takes a step that nobody waits for. A machine that is loading has no need of it.

@@ -38,17 +38,20 @@ impl Written {
         self.count.borrow().failed
     }
 
-    pub async fn wait_for(&self, write: u64, timeout: Duration) -> Result<(), ResponseError> {
-        if write == 0 || self.count.borrow().committed >= write {
-            // No write shows that this node still leads, and a deposed one would answer from stale memory.
-            return if self.reign.confirm().await { Ok(()) } else { Err(ResponseError::NotCoordinator) };
+    /// Waits until a reply that rests on `write` may leave. `earlier_write` was the last one before its request came.
+    pub async fn wait_for(&self, write: u64, earlier_write: u64, timeout: Duration) -> Result<(), ResponseError> {
+        if write != 0 && self.count.borrow().committed < write {
+            let mut receiver = self.count.subscribe();
+            let is_settled = |count: &Count| count.committed >= write || count.failed;
+            match tokio::time::timeout(timeout, receiver.wait_for(is_settled)).await {
+                Ok(Ok(count)) if count.committed >= write => {}
+                Ok(_) => return Err(ResponseError::NotCoordinator),
+                Err(_) => return Err(ResponseError::CoordinatorNotAvailable),
+            }
         }
-        let mut receiver = self.count.subscribe();
-        match tokio::time::timeout(timeout, receiver.wait_for(|count| count.committed >= write || count.failed)).await {
-            Ok(Ok(count)) if count.committed >= write => Ok(()),
-            Ok(_) => Err(ResponseError::NotCoordinator),
-            Err(_) => Err(ResponseError::CoordinatorNotAvailable),
-        }
+        // A deposed leader would answer from stale memory. Only a write made since the request shows that this one is
+        // not: a majority's answers to an earlier write may have been on their way while another leader took over.
+        if write > earlier_write || self.reign.confirm().await { Ok(()) } else { Err(ResponseError::NotCoordinator) }
     }
 }
 
