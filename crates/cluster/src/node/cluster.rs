@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use kohort_log::{Options, Store};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -18,6 +19,7 @@ use crate::{Error, Profile, Shards, View};
 
 /// How long a stop waits for other nodes to take over.
 const HANDOVER: Duration = Duration::from_secs(5);
+const RAFT_STOP: Duration = Duration::from_secs(1);
 
 pub struct ClusterOptions {
     pub profile: Profile,
@@ -112,9 +114,8 @@ impl Cluster {
     /// With `checkpoint`, all that the node holds is synced.
     pub async fn stop(self, checkpoint: bool) {
         let Some(node) = self.gateway.node() else { return };
-        for shard in node.shards.ids() {
-            node.stop_raft(shard).await;
-        }
+        // A Raft that waits for a full disk to take its vote stops only when the store is closed.
+        let _ = timeout(RAFT_STOP, join_all(node.shards.ids().map(|shard| node.stop_raft(shard)))).await;
         let is_synced = node.shards.store.close(checkpoint);
         if is_synced && let Err(error) = node.change_file(|file| file.unsynced_boot.clear()) {
             tracing::warn!("cannot record the clean stop: {error}");
