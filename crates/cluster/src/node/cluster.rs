@@ -63,6 +63,7 @@ impl Cluster {
             is_full,
             claims,
             leaderless,
+            reaches_controller: false,
         };
         let (peers, node) = (Peers::start(own, voters), watch::Sender::new(None));
         let gateway = Gateway { runtime: runtime.handle().clone(), peers: peers.clone(), node: node.subscribe() };

@@ -28,6 +28,8 @@ pub(super) struct Leader {
     shard: ShardId,
     pub term: u64,
     since: Instant,
+    /// When it was last seen to serve clients, or else the start of the term.
+    served_at: Instant,
     /// With the task that replicates its proposals.
     reign: Option<(Arc<Reign>, JoinHandle<()>)>,
     followers: BTreeMap<NodeId, Follower>,
@@ -47,7 +49,8 @@ struct Follower {
 impl Leader {
     pub fn new(shard: ShardId, term: u64) -> Self {
         let (reign, followers, better, handed_over, action) = Default::default();
-        Self { shard, term, since: Instant::now(), reign, followers, better, handed_over, action }
+        let since = Instant::now();
+        Self { shard, term, since, served_at: since, reign, followers, better, handed_over, action }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -68,7 +71,7 @@ impl Leader {
             learners: membership.non_write_voter_ids().collect(),
             target: roster.target(self.shard),
             caught_up: self.caught_up(metrics, roster, now),
-            fit: roster.fit(),
+            fit: self.fit(roster, now),
         };
         let is_current = metrics.last_applied.is_some_and(|applied| applied.leader_id.term == self.term);
         // A shard that holds nothing yet can wait to be set up, which spares its first clients a move.
@@ -85,6 +88,19 @@ impl Leader {
             self.reign = Some((reign.clone(), tokio::spawn(reign.replicate(raft.clone()))));
         }
         Some(self.claim(metrics, roster, &situation))
+    }
+
+    /// A data shard is of no use to a node that cannot catch up on the metadata. This node is given time for that, and
+    /// has no need of it once it serves, so a change of controllers moves nothing.
+    fn fit(&mut self, roster: &Roster, now: Instant) -> BTreeSet<NodeId> {
+        if self.reign().is_some_and(|reign| reign.is_announced()) {
+            self.served_at = now;
+        }
+        let could_serve = |node: &NodeId| {
+            roster.status(*node).is_some_and(|status| status.reaches_controller)
+                || *node == roster.me && now - self.served_at < PATIENCE
+        };
+        roster.fit().into_iter().filter(|node| self.shard == ShardId::METADATA || could_serve(node)).collect()
     }
 
     pub fn reign(&self) -> Option<&Arc<Reign>> {

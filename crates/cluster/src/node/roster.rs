@@ -132,6 +132,12 @@ impl Roster {
         }
     }
 
+    pub fn reaches_controller(&self) -> bool {
+        let claim = self.claim(ShardId::METADATA);
+        let controller = self.running.values().find(|status| claim.is_some_and(|claim| status.claims.contains(claim)));
+        controller.is_some_and(|status| status.node == self.me || self.heard[&status.node.id].is_reachable())
+    }
+
     /// Whether this node hears too few voters to tell that the others are down, rather than itself cut off.
     pub fn is_isolated(&self) -> bool {
         let voters: Vec<_> = self.membership.voter_ids().collect();

@@ -89,6 +89,7 @@ impl Steward {
         node.peers.change_own(|own| {
             (own.claims, own.leaderless, own.controller, own.is_full) = (claims, leaderless, controller, is_full);
             own.has_joined |= has_joined;
+            own.reaches_controller = roster.reaches_controller();
         });
         self.publish(&roster);
         Ok(())

@@ -96,6 +96,8 @@ pub(crate) struct Status {
     pub claims: Vec<Claim>,
     /// Its replicas of shards that have no leader: their last entries and terms.
     pub leaderless: Vec<(ShardId, Option<LogId>, u64)>,
+    /// The leader of the metadata shard answers its requests. Without that it cannot begin to serve a data shard.
+    pub reaches_controller: bool,
 }
 
 /// A leader's account of its shard.

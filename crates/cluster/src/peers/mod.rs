@@ -74,6 +74,8 @@ struct Peer {
 pub(crate) struct Heard {
     pub status: Arc<Status>,
     at: Instant,
+    /// When it last replied to this node, which is when this node last reached it.
+    replied_at: Option<Instant>,
     /// Its connection has closed since, which tells of a stop sooner than silence does.
     has_left: bool,
 }
@@ -81,6 +83,10 @@ pub(crate) struct Heard {
 impl Heard {
     pub fn is_live(&self) -> bool {
         !self.has_left && self.at.elapsed() < SILENCE
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        self.replied_at.is_some_and(|at| at.elapsed() < SILENCE)
     }
 }
 
@@ -162,6 +168,7 @@ impl Peers {
         if last.is_some_and(|last| last.status.node != status.node && !is_reply) {
             return;
         }
+        let replied_at = if is_reply { Some(Instant::now()) } else { last.and_then(|last| last.replied_at) };
         let status = match last.map(|last| &last.status) {
             Some(last) if last.node == status.node && last.serial >= status.serial => last.clone(),
             _ => {
@@ -172,7 +179,7 @@ impl Peers {
         if !self.voters.contains_key(&id) {
             peer.address.clone_from(&status.profile.address);
         }
-        peer.heard = Some(Heard { status, at: Instant::now(), has_left: false });
+        peer.heard = Some(Heard { status, at: Instant::now(), replied_at, has_left: false });
     }
 
     async fn exchange_statuses(self: Arc<Self>, id: i32) {
