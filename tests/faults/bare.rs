@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::alter_configs_request::{AlterConfigsResource, AlterableConfig};
-use kafka_protocol::messages::{AlterConfigsRequest, MetadataResponse};
+use kafka_protocol::messages::{AlterConfigsRequest, CreateTopicsRequest, MetadataResponse};
 use kafka_protocol::protocol::Request;
 use kohort_client::{Connection, text};
 use kohort_tests::cluster::NodeId;
-use kohort_tests::errors::NONE;
-use kohort_tests::records::Batch;
+use kohort_tests::errors::{NONE, TOPIC_ALREADY_EXISTS};
+use kohort_tests::records::{Batch, now_ms};
 use kohort_tests::requests::{self, Topic};
 use kohort_tests::{PATIENCE, wait_for};
 use tokio::runtime::{Builder, Runtime};
@@ -80,9 +80,10 @@ impl Line {
         (found.error_code == NONE).then_some(found.node_id.0)
     }
 
-    pub fn create_topic(&mut self, name: &str, partitions: i32) -> Result<(), Refusal> {
-        let request = requests::create_topics([requests::new_topic(name, partitions, &[])]);
-        unless_refused(self.ask(7, &request).ok_or(None)?.topics[0].error_code, ())
+    /// A topic may exist already, since an earlier attempt may have been left in doubt.
+    pub fn create_topics(&mut self, request: &CreateTopicsRequest) -> Result<(), Refusal> {
+        let errors = self.ask(7, request).ok_or(None)?.topics.into_iter().map(|topic| topic.error_code);
+        errors.filter(|&error| error != TOPIC_ALREADY_EXISTS).try_for_each(|error| unless_refused(error, ()))
     }
 
     pub fn delete_topic(&mut self, name: &str) -> Result<(), Refusal> {
@@ -137,6 +138,18 @@ impl Lines {
     #[track_caller]
     pub fn insist<T>(&mut self, what: &str, mut ask: impl FnMut(&mut Line) -> Result<T, Refusal>) -> T {
         wait_for(what, || self.0.iter_mut().find_map(|line| ask(line).ok()))
+    }
+
+    /// `topic` must have a partition in each data shard.
+    pub fn write_to_every_shard(&mut self, topic: &Topic) {
+        // A value that the topic has already might not be written again.
+        self.insist("a metadata write", |line| line.configure(topic, "retention.ms", &now_ms().to_string()));
+        for partition in 0..crate::clients::PARTITIONS {
+            let batch = Batch::of(["probe"]).encode();
+            self.insist(&format!("a write to partition {partition}"), |line| {
+                line.produce(topic, partition, batch.clone())
+            });
+        }
     }
 
     /// The values in a partition that starts at offset 0 and has no holes.

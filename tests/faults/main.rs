@@ -12,6 +12,7 @@ mod history;
 mod loss;
 mod made_up_histories;
 mod member;
+mod outages;
 mod planted;
 mod replicas;
 mod rig;

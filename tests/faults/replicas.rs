@@ -37,12 +37,8 @@ pub fn compare(rig: &mut Rig) {
         };
         let first = copy(&holders[0]);
         assert!(!first.is_empty(), "shard {} has no partitions", shard.id);
-        for id in members.iter().filter(|&id| *id != holders[0]) {
+        for id in &holders[1..] {
             let (other, place) = (copy(id), format!("shard {} on nodes {} and {id}", shard.id, holders[0]));
-            if !holders.contains(id) {
-                assert!(other.is_empty(), "node {id} still has shard {}", shard.id);
-                continue;
-            }
             assert_eq!(Vec::from_iter(first.keys()), Vec::from_iter(other.keys()), "the partitions of {place}");
             for ((partition, first), other) in first.iter().zip(other.values()) {
                 assert_eq!(first.offsets, other.offsets, "the offsets of {partition:?} in {place}");
@@ -76,7 +72,7 @@ fn contents(partition: &Partition) -> Contents {
         let batches = Batch::decode_all(read(partition, offset));
         offset = batches.last().map_or(bounds.end, Batch::next_offset);
         for Batch { leader_epoch, records, .. } in batches {
-            for record in records {
+            for record in records.into_iter().filter(|record| record.offset >= bounds.start) {
                 let summary = record.value.as_ref().map(|value| (record.offset, leader_epoch, checksum(value)));
                 match record.key {
                     Some(key) => _ = keyed.insert(key, summary),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use kohort_tests::cluster::{Cluster, NodeId, Roles, Status};
 use kohort_tests::faulty_disk::{ORDERS_VARIABLE, Orders};
-use kohort_tests::requests::Topic;
+use kohort_tests::requests::{Topic, create_topics, new_topic};
 use kohort_tests::wait_for;
 
 use crate::bare::{Line, Lines};
@@ -137,12 +137,9 @@ impl Rig {
         });
     }
 
-    /// Outlasts elections, which may leave an attempt in doubt.
     pub fn create_topic(&self, name: &str, partitions: i32) -> Topic {
-        self.lines().insist("a topic's creation", |line| match line.create_topic(name, partitions) {
-            Err(Some(kohort_tests::errors::TOPIC_ALREADY_EXISTS)) => Ok(()),
-            outcome => outcome,
-        });
+        let request = create_topics([new_topic(name, partitions, &[])]);
+        self.lines().insist("a topic's creation", |line| line.create_topics(&request));
         Topic::named(name)
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! `KOHORT_TEST_SEED` and `KOHORT_TEST_FAULTS` change the run. Without them each kind of fault happens once.
 
+use std::process::Stdio;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use fastrand::Rng;
 use kohort_tests::cluster::{NodeId, Roles};
 use kohort_tests::errors::UNKNOWN_TOPIC_OR_PARTITION;
 use kohort_tests::faulty_disk::{Orders, STALLED};
+use kohort_tests::process::BrokerProcess;
 use kohort_tests::records::Batch;
 
 use crate::clients::{GROUPS, PARTITIONS};
@@ -236,8 +238,8 @@ impl Nemesis {
         let roles = if self.random.u8(..3) == 0 { Roles::Broker } else { Roles::Both };
         let id = rig.add(roles);
         rig.boot(&[id]);
-        rig.command(via, &["add-node", &id.to_string()]);
         rig.members.push(id);
+        self.change_nodes(rig, via, &["add-node", &id.to_string()], id);
         self.plain_broker = (roles == Roles::Broker).then_some(id);
         self.update_voters(rig);
     }
@@ -251,11 +253,32 @@ impl Nemesis {
             rig.kill(id);
         }
         rig.members = rig.others(id);
-        rig.command(self.pick(&rig.members), &["remove-node", &id.to_string()]);
+        let via = self.pick(&rig.members);
+        self.change_nodes(rig, via, &["remove-node", &id.to_string()], id);
         if !is_dead {
+            // Until then it may not have taken charge of SIGTERM.
+            rig.await_status(id, "the removed node to answer", |_| true);
             rig.stop(&[id]);
         }
         self.update_voters(rig);
+    }
+
+    /// Now and then some nodes lose power in the middle of the change, and the operator gives the order again.
+    fn change_nodes(&mut self, rig: &mut Rig, via: NodeId, order: &[&str], id: NodeId) {
+        if self.random.bool() {
+            let mut command = rig.cluster_command(via, order);
+            let interrupted = BrokerProcess::spawn(command.stdout(Stdio::null()).stderr(Stdio::null()), String::new());
+            self.linger(0..500);
+            let victims: Vec<_> = rig.running().into_iter().filter(|_| self.random.bool()).collect();
+            drop(interrupted);
+            rig.cut_power(&victims, || self.random.u64(..));
+            rig.boot(&victims);
+            rig.await_ready(via);
+        }
+        let output = rig.try_command(via, order);
+        let error = String::from_utf8_lossy(&output.stderr);
+        let was_removed = order[0] == "remove-node" && error.contains(&format!("no node {id}"));
+        assert!(output.status.success() || was_removed, "{order:?}: {error}");
     }
 
     /// As an operator would. Once a node has restarted with the new list, its links to all of them can be cut.

@@ -1,10 +1,10 @@
 //! A cluster under load, and the checks that follow each fault and the whole run.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use kohort_tests::cluster::NodeId;
-use kohort_tests::records::{Batch, now_ms};
 use kohort_tests::requests::Topic;
 use kohort_tests::wait_for;
 
@@ -28,6 +28,8 @@ pub struct Trial {
     members_started: u32,
     leaving: Vec<Client>,
     observers: BTreeMap<NodeId, Client>,
+    /// Where the churner finds the nodes.
+    addresses: Arc<Mutex<Vec<String>>>,
     pub rig: Rig,
 }
 
@@ -40,15 +42,20 @@ impl Trial {
             ("group.consumer.session.timeout.ms", &session),
             ("group.consumer.min.heartbeat.interval.ms", "200"),
             ("group.consumer.heartbeat.interval.ms", "200"),
+            ("log.cleaner.backoff.ms", "500"),
         ]);
         rig.create_topic(LEDGER, PARTITIONS);
         rig.create_topic(PROBE, PARTITIONS);
         let history = History::default();
         let producers = (1..=2).map(|id| clients::produce(&rig.bootstrap_members(), id, history.clone())).collect();
-        let (members, leaving, observers) = Default::default();
-        let mut trial = Self { history, session_ms, producers, members, members_started: 0, leaving, observers, rig };
+        let (members, leaving, observers, addresses, members_started) = Default::default();
+        let mut trial =
+            Self { history, session_ms, producers, members, members_started, leaving, observers, addresses, rig };
         GROUPS.repeat(2).into_iter().for_each(|group| trial.join(group));
         trial.observe_members();
+        let topics = kohort_tests::requests::create_topics(clients::churned_topics());
+        trial.rig.lines().insist("topics", |line| line.create_topics(&topics));
+        trial.producers.push(clients::churn(trial.addresses.clone(), trial.history.clone()));
         trial.await_progress();
         trial
     }
@@ -70,6 +77,7 @@ impl Trial {
 
     /// Has one observer for each of the cluster's nodes.
     pub fn observe_members(&mut self) {
+        *self.addresses.lock().unwrap() = self.rig.members.iter().map(|&id| self.rig.address(id)).collect();
         self.observers.retain(|id, _| self.rig.members.contains(id));
         for &id in &self.rig.members {
             self.observers.entry(id).or_insert_with(|| clients::observe(self.rig.address(id), self.history.clone()));
@@ -107,13 +115,9 @@ impl Trial {
     }
 
     /// Call it as a fault heals. Gives how long it took until every shard had acknowledged a write.
-    pub fn await_writes(&mut self) -> Duration {
-        let (healed, mut lines, probe) = (Instant::now(), self.rig.lines(), Topic::named(PROBE));
-        // A value that the topic has already might not be written again.
-        lines.insist("a metadata write", |line| line.configure(&probe, "retention.ms", &now_ms().to_string()));
-        for partition in 0..PARTITIONS {
-            lines.insist("a write", |line| line.produce(&probe, partition, Batch::of(["probe"]).encode()));
-        }
+    pub fn await_writes(&self) -> Duration {
+        let healed = Instant::now();
+        self.rig.lines().write_to_every_shard(&Topic::named(PROBE));
         let took = healed.elapsed();
         assert!(took <= RECOVERY_LIMIT, "the last shard took {took:?} to acknowledge a write");
         took

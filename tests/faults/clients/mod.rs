@@ -1,5 +1,6 @@
 //! The load: librdkafka's producers and consumers, and an observer of offsets. Each notes what it is told.
 
+mod churner;
 mod consumer;
 mod observer;
 mod producer;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
+pub use churner::{churn, churned_topics};
 pub use consumer::{GROUPS, consume};
 pub use observer::observe;
 pub use producer::produce;
@@ -56,6 +58,8 @@ fn config(bootstrap: &str) -> ClientConfig {
     let mut config = ClientConfig::new();
     config
         .set("bootstrap.servers", bootstrap)
+        // A long run replaces every node, and a client that went back to its first list would find none.
+        .set("metadata.recovery.strategy", "none")
         .set("reconnect.backoff.ms", "20")
         .set("reconnect.backoff.max.ms", "200")
         .set("retry.backoff.ms", "20")

@@ -258,10 +258,16 @@ impl Cluster {
         fs::remove_dir_all(self.data_dir(id)).unwrap();
     }
 
-    /// Runs `kohort cluster ARGUMENTS` against the node `via`.
-    pub fn try_command(&self, via: NodeId, arguments: &[&str]) -> Output {
+    /// `kohort cluster ARGUMENTS` against the node `via`, yet to be run.
+    pub fn cluster_command(&self, via: NodeId, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
-        command.arg("cluster").args(arguments).args(["--bootstrap-server", &self.address(via)]).output().unwrap()
+        command.arg("cluster").args(arguments).args(["--bootstrap-server", &self.address(via)]);
+        command
+    }
+
+    /// Runs it to its end.
+    pub fn try_command(&self, via: NodeId, arguments: &[&str]) -> Output {
+        self.cluster_command(via, arguments).output().unwrap()
     }
 
     /// The same, which must succeed. Gives what it printed.

@@ -34,6 +34,8 @@ pub struct Orders {
     pub free_bytes: Option<u64>,
     /// After this many more writes to segments, the next ones never return.
     pub segment_writes: Option<u32>,
+    /// Syncs wait until this is lifted.
+    pub hangs: bool,
     /// Syncs of files succeed, but do nothing.
     pub ignores_sync: bool,
     /// Undoes unsynced changes and kills the process. The seed chooses which; 0 undoes them all.
@@ -104,6 +106,9 @@ impl Shared {
     fn sync(&self, keep: impl FnOnce(&mut State, u64)) {
         let began = self.lock().unsynced.now();
         thread::sleep(SYNC_TIME);
+        while self.lock().orders.hangs {
+            thread::sleep(POLL);
+        }
         keep(&mut self.lock(), began);
     }
 }
