@@ -71,7 +71,10 @@ impl Boot {
         if view.shard(ShardId::METADATA).leader.is_none() {
             Some(format!("the controllers have no leader, and nodes {down:?} are down"))
         } else if view.node(me).is_none_or(|node| node.state == NodeState::Waiting) {
-            Some(format!("this node is not a member: run `kohort cluster add-node {me}`"))
+            Some(match view.shards.iter().any(|shard| shard.in_sync.contains(&me)) {
+                true => format!("another running node has node.id {me}: give this one an id of its own"),
+                false => format!("this node is not a member: run `kohort cluster add-node {me}`"),
+            })
         } else if !leaderless.is_empty() {
             Some(format!("shards {leaderless:?} have no leader, and nodes {down:?} are down"))
         } else {
