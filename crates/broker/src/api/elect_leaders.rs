@@ -1,6 +1,6 @@
 use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
 use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse, TopicName};
-use kohort_cluster::{ShardView, View};
+use kohort_cluster::View;
 use kohort_log::ShardId;
 
 use super::{Call, Response};
@@ -30,7 +30,7 @@ pub async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Response<El
 
     let mut views = call.broker.shards.views();
     let before = views.borrow_and_update().clone();
-    let is_due = |view: &View, shard: ShardId| verdict(request.election_type, view.shard(shard)).is_none();
+    let is_due = |view: &View, shard: ShardId| verdict(request.election_type, view, shard).is_none();
     let elected = async { views.wait_for(|view| shards.iter().all(|&shard| !is_due(view, shard))).await.is_ok() };
     let _ = tokio::time::timeout_at(writes::deadline(request.timeout_ms), elected).await;
     let after = call.broker.shards.view();
@@ -38,7 +38,7 @@ pub async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Response<El
     let results = wanted.iter().map(|(name, indexes)| {
         let rows = indexes.iter().filter_map(|&index| {
             let error = match shard_of(name, index)
-                .map(|shard| (is_due(&before, shard), verdict(request.election_type, after.shard(shard))))
+                .map(|shard| (is_due(&before, shard), verdict(request.election_type, &after, shard)))
             {
                 None => Some(ResponseError::UnknownTopicOrPartition),
                 Some((true, Some(ResponseError::ElectionNotNeeded))) => None,
@@ -54,13 +54,17 @@ pub async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Response<El
 }
 
 /// Why there is no election to wait for.
-fn verdict(election_type: i8, shard: &ShardView) -> Option<ResponseError> {
+fn verdict(election_type: i8, view: &View, shard: ShardId) -> Option<ResponseError> {
+    let shard = view.shard(shard);
+    // A shard without a leader keeps its last in-sync set, which may name nodes that have since gone.
+    let is_running = |id: &i32| view.node(*id).is_some_and(|node| node.is_serving);
+    let has_majority = shard.replicas.iter().filter(|id| is_running(id)).count() * 2 > shard.replicas.len();
     let preferred = shard.replicas.first();
     match election_type {
         PREFERRED if shard.leader.is_some() && shard.leader.as_ref() == preferred => {
             Some(ResponseError::ElectionNotNeeded)
         }
-        PREFERRED if preferred.is_some_and(|id| shard.in_sync.contains(id)) => None,
+        PREFERRED if has_majority && preferred.is_some_and(|id| is_running(id) && shard.in_sync.contains(id)) => None,
         PREFERRED => Some(ResponseError::PreferredLeaderNotAvailable),
         _ if shard.leader.is_some() => Some(ResponseError::ElectionNotNeeded),
         _ => Some(ResponseError::EligibleLeadersNotAvailable),
