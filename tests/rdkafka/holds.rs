@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use kohort_tests::{TestBroker, eventually};
+use kohort_tests::{TestBroker, eventually, routes};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
@@ -54,7 +54,7 @@ async fn a_closed_connection_evicts_no_static_kip_848_member() {
     let rest = &partitions(&topic, 0..3) - &instance.seen().owned;
     instance.kill();
     dynamic.kill();
-    let mut connection = kafka.broker.connect().await;
+    let mut connection = routes::to_coordinator(kafka.broker.bootstrap(), &kafka.group).await;
     let request = kafka_protocol::messages::ConsumerGroupDescribeRequest::default()
         .with_group_ids(vec![kohort_client::text(&kafka.group)]);
     await_eq("the members", vec!["static".to_owned(), "survivor".to_owned()], async || {
