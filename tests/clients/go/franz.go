@@ -8,7 +8,7 @@ import (
 
 func franzOptions(o options, m *member) []kgo.Opt {
 	opts := []kgo.Opt{
-		kgo.SeedBrokers(o.bootstrap),
+		kgo.SeedBrokers(o.bootstrap...),
 		kgo.ClientID(m.name),
 		kgo.ConsumerGroup(o.group),
 		kgo.ConsumeTopics(o.topic),
@@ -78,7 +78,7 @@ func consumeFranz(ctx context.Context, o options, m *member) error {
 }
 
 func produceFranz(o options, records []record) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(o.bootstrap), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	client, err := kgo.NewClient(kgo.SeedBrokers(o.bootstrap...), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func consumeKafkaGo(ctx context.Context, o options, m *member) error {
 	dialer := *kafka.DefaultDialer
 	dialer.ClientID = m.name
 	reader := kafka.NewReader(kafka.ReaderConfig{
-		Brokers:           []string{o.bootstrap},
+		Brokers:           o.bootstrap,
 		GroupID:           o.group,
 		Topic:             o.topic,
 		Dialer:            &dialer,
@@ -55,7 +55,7 @@ func consumeKafkaGo(ctx context.Context, o options, m *member) error {
 
 func produceKafkaGo(o options, records []record) error {
 	writer := kafka.Writer{
-		Addr:         kafka.TCP(o.bootstrap),
+		Addr:         kafka.TCP(o.bootstrap...),
 		Topic:        o.topic,
 		RequiredAcks: kafka.RequireAll,
 		Balancer:     kafka.BalancerFunc(func(message kafka.Message, _ ...int) int { return message.Partition }),

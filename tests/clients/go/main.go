@@ -16,8 +16,9 @@ import (
 )
 
 type options struct {
-	bootstrap, group, topic, mode string
-	autoCommit                    bool
+	bootstrap          []string
+	group, topic, mode string
+	autoCommit         bool
 	// Zero stands for the library's default.
 	sessionTimeout, heartbeatInterval time.Duration
 }
@@ -91,7 +92,7 @@ func number(text string) int {
 }
 
 func parseOptions(args []string) options {
-	o := options{bootstrap: args[0], group: args[1], topic: args[2], mode: args[3], autoCommit: args[4] == "auto"}
+	o := options{bootstrap: strings.Split(args[0], ","), group: args[1], topic: args[2], mode: args[3], autoCommit: args[4] == "auto"}
 	for _, timer := range args[5:] {
 		key, value, _ := strings.Cut(timer, "=")
 		duration := time.Duration(number(value)) * time.Millisecond

@@ -56,7 +56,7 @@ func consumeSarama(ctx context.Context, o options, m *member) error {
 	if o.mode == "cooperative" {
 		consumer.Group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategyCooperativeSticky()}
 	}
-	group, err := sarama.NewConsumerGroup([]string{o.bootstrap}, o.group, config)
+	group, err := sarama.NewConsumerGroup(o.bootstrap, o.group, config)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func produceSarama(o options, records []record) error {
 	config := sarama.NewConfig()
 	config.Producer.Return.Successes = true
 	config.Producer.Partitioner = sarama.NewManualPartitioner
-	producer, err := sarama.NewSyncProducer([]string{o.bootstrap}, config)
+	producer, err := sarama.NewSyncProducer(o.bootstrap, config)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ function say(...words) {
 /** @param {string} [clientId] */
 function client(clientId) {
   // By default the library logs to stdout.
-  return new kafkajs.Kafka({ brokers: [bootstrap], clientId, logLevel: kafkajs.logLevel.NOTHING });
+  return new kafkajs.Kafka({ brokers: bootstrap.split(","), clientId, logLevel: kafkajs.logLevel.NOTHING });
 }
 
 /**
