@@ -6,6 +6,7 @@ mod clients;
 mod failover;
 mod fencing;
 mod forger;
+mod founding;
 mod history;
 // Only Linux names its boots.
 #[cfg(target_os = "linux")]

@@ -32,15 +32,20 @@ impl DerefMut for Rig {
 }
 
 impl Rig {
-    /// Three nodes, ready and with their leaders spread.
-    pub fn start(settings: &[(&str, &str)]) -> Self {
+    /// Three nodes, not yet started.
+    pub fn new(settings: &[(&str, &str)]) -> Self {
         let mut cluster = Cluster::new(env!("CARGO_BIN_EXE_kohort-under-test"), &[Roles::Both; 3]).with_links();
         cluster.set("group.min.session.timeout.ms", "100").set("auto.create.topics.enable", "false");
         if let Ok(level) = std::env::var("KOHORT_TEST_LOG_LEVEL") {
             cluster.set("kohort.log.level", &level);
         }
         settings.iter().for_each(|(key, value)| _ = cluster.set(key, value));
-        let mut rig = Self { members: cluster.ids(), cluster };
+        Self { members: cluster.ids(), cluster }
+    }
+
+    /// Three nodes, ready and with their leaders spread.
+    pub fn start(settings: &[(&str, &str)]) -> Self {
+        let mut rig = Self::new(settings);
         rig.boot(&rig.members.clone());
         rig.await_ready_members();
         rig.await_balance();

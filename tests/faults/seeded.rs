@@ -56,7 +56,7 @@ fn round(random: &mut Rng) -> Vec<Fault> {
     faults
 }
 
-fn variable(name: &str) -> Option<u64> {
+pub fn variable(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.trim().parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
