@@ -140,18 +140,6 @@ impl Lines {
         wait_for(what, || self.0.iter_mut().find_map(|line| ask(line).ok()))
     }
 
-    /// `topic` must have a partition in each data shard.
-    pub fn write_to_every_shard(&mut self, topic: &Topic) {
-        // A value that the topic has already might not be written again.
-        self.insist("a metadata write", |line| line.configure(topic, "retention.ms", &now_ms().to_string()));
-        for partition in 0..crate::clients::PARTITIONS {
-            let batch = Batch::of(["probe"]).encode();
-            self.insist(&format!("a write to partition {partition}"), |line| {
-                line.produce(topic, partition, batch.clone())
-            });
-        }
-    }
-
     /// The values in a partition that starts at offset 0 and has no holes.
     pub fn read(&mut self, topic: &Topic, partition: i32) -> Vec<Bytes> {
         let mut values = Vec::new();
@@ -166,4 +154,19 @@ impl Lines {
             }
         }
     }
+}
+
+/// Writes to all shards at once, so that one's delay does not add to another's. `topic` has a partition in each data
+/// shard.
+pub fn write_to_every_shard(topic: &Topic, lines: impl Fn() -> Lines + Sync) {
+    std::thread::scope(|scope| {
+        for partition in 0..crate::clients::PARTITIONS {
+            let (what, lines) = (format!("a write to partition {partition}"), &lines);
+            scope.spawn(move || {
+                lines().insist(&what, |line| line.produce(topic, partition, Batch::of(["probe"]).encode()))
+            });
+        }
+        // A value that the topic has already might not be written again.
+        lines().insist("a metadata write", |line| line.configure(topic, "retention.ms", &now_ms().to_string()));
+    });
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kohort_tests::wait_for;
 
+use crate::bare::write_to_every_shard;
 use crate::clients::PARTITIONS;
 use crate::replicas;
 use crate::rig::Rig;
@@ -25,7 +26,7 @@ fn power_cuts_during_the_first_start_leave_one_whole_cluster() {
         }
         rig.await_ready_members();
         let topic = rig.create_topic("topic", PARTITIONS);
-        rig.lines().write_to_every_shard(&topic);
+        write_to_every_shard(&topic, || rig.lines());
         replicas::compare(&mut rig);
     }
 }

@@ -6,7 +6,7 @@ use kohort_tests::cluster::NodeId;
 use kohort_tests::faulty_disk::Orders;
 use kohort_tests::wait_for;
 
-use crate::bare::Lines;
+use crate::bare::{Lines, write_to_every_shard};
 use crate::clients::PARTITIONS;
 use crate::replicas;
 use crate::rig::Rig;
@@ -22,11 +22,11 @@ fn outlast(fault: impl Fn(&mut Rig, NodeId)) -> (Rig, NodeId) {
     let topic = rig.create_topic("topic", PARTITIONS);
     let victim = rig.await_whole().shards[0].leader.unwrap();
     fault(&mut rig, victim);
-    let nodes = rig.others(victim).into_iter().chain([victim]);
-    let (mut lines, started) = (Lines(nodes.map(|id| rig.line(id).within(TIMEOUT)).collect()), Instant::now());
+    let (nodes, started) = ([rig.others(victim), vec![victim]].concat(), Instant::now());
+    let lines = || Lines(nodes.iter().map(|&id| rig.line(id).within(TIMEOUT)).collect());
     wait_for("the outage to pass", || {
         let is_last = started.elapsed() > OUTAGE;
-        lines.write_to_every_shard(&topic);
+        write_to_every_shard(&topic, lines);
         is_last.then_some(())
     });
     (rig, victim)

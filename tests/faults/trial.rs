@@ -8,6 +8,7 @@ use kohort_tests::cluster::NodeId;
 use kohort_tests::requests::Topic;
 use kohort_tests::wait_for;
 
+use crate::bare::write_to_every_shard;
 use crate::clients::{self, Client, GROUPS, LEDGER, PARTITIONS};
 use crate::history::{self, Event, Group, History, Log, Value, Violation};
 use crate::replicas;
@@ -117,7 +118,8 @@ impl Trial {
     /// Call it as a fault heals. Gives how long it took until every shard had acknowledged a write.
     pub fn await_writes(&self) -> Duration {
         let healed = Instant::now();
-        self.rig.lines().write_to_every_shard(&Topic::named(PROBE));
+        let rig = &self.rig;
+        write_to_every_shard(&Topic::named(PROBE), || rig.lines());
         let took = healed.elapsed();
         assert!(took <= RECOVERY_LIMIT, "the last shard took {took:?} to acknowledge a write");
         took
