@@ -3,9 +3,10 @@
 
 use std::path::Path;
 
+use bytes::Bytes;
 use crc_fast::crc32_iscsi as crc32c;
 use kohort_log::batch::Codec;
-use kohort_log::{Command, Compaction, Rolling, Store};
+use kohort_log::{Command, Compaction, LogEntry, LogId, Options, Payload, Rolling, Store, encode_proposal};
 
 use crate::batches::{Producer, encode, message, plain, put_varint, tombstone};
 use crate::fixture::{DIR, EAGER, PATIENCE, SHARD, id, options, propose};
@@ -29,13 +30,21 @@ fn with_checksum(bytes: Vec<u8>) -> Vec<u8> {
     [&bytes[..], &crc32c(&bytes).to_be_bytes()].concat()
 }
 
+fn sized(bytes: &[u8]) -> Vec<u8> {
+    [uint(bytes.len()), bytes.to_vec()].concat()
+}
+
+fn command(kind: usize, index: i64, rest: &[Vec<u8>]) -> Vec<u8> {
+    [uint(kind), TOPIC.to_vec(), ints(&[index]), rest.concat()].concat()
+}
+
 /// Offsets 0 and 1, from a producer; then offset 2, far enough in to be indexed.
 fn batches() -> [Vec<u8>; 2] {
     let messages = [message('a', "").at(100), message('b', "x".repeat(17_000)).at(200)];
     [encode(&messages, Producer { id: 7, epoch: 3, sequence: 40 }, Codec::None), plain(&[tombstone('c').at(300)])]
 }
 
-/// A store with one entry, which has every kind of command.
+/// A store with one entry, which has every kind of command but the conditional appends.
 fn written(disk: &SimDisk) -> Store {
     let (store, [first, second]) = (Store::open(options(disk.clone())).unwrap(), batches());
     let commands = [
@@ -67,7 +76,6 @@ fn the_format_file_and_the_journal() {
         let fields = [salt, sequence, synced_sequence, payload.len() as u64].map(u64::to_be_bytes).concat();
         [with_checksum([&fields[..], &crc32c(payload).to_be_bytes()].concat()), payload.to_vec()].concat()
     };
-    let command = |kind, index, rest: &[Vec<u8>]| [uint(kind), TOPIC.to_vec(), ints(&[index]), rest.concat()].concat();
     let [first, second] = batches();
     let entry = [
         // Kind, shard, term, index, time and the number of commands.
@@ -123,4 +131,87 @@ fn the_checkpoint_a_segment_and_its_index() {
     ];
     assert_eq!(*file("checkpoint"), with_checksum(checkpoint.concat()));
     assert_eq!(files.len(), 5);
+}
+
+#[test]
+fn the_conditional_appends() {
+    let commands = [
+        Command::AppendAt { partition: id(4), offset: 9, batch: b"one" },
+        Command::AppendInSequence { partition: id(4), batch: b"two" },
+    ];
+    let mut proposal = Vec::new();
+    encode_proposal(NOW_MS, &commands, &mut proposal);
+    let expected =
+        [ints(&[NOW_MS]), uint(2), command(6, 4, &[ints(&[9]), sized(b"one")]), command(7, 4, &[sized(b"two")])];
+    assert_eq!(proposal, expected.concat());
+}
+
+/// A cluster's store, whose replica has had every kind of change and has every field set.
+fn replicated(disk: &SimDisk) -> Store {
+    let store = Store::open(Options { is_replicated: true, ..options(disk.clone()) }).unwrap();
+    let append = |term, index, payload, bytes: &'static [u8]| {
+        let entry = LogEntry { id: LogId { term, index }, payload, bytes: Bytes::from_static(bytes) };
+        store.append(SHARD, entry.clone(), Box::new(|_| {})).unwrap();
+        entry
+    };
+    store.save_vote(SHARD, Bytes::from_static(b"vote"), Box::new(|_| {})).unwrap();
+    append(2, 0, Payload::Blank, b"");
+    store.erase(SHARD);
+    let membership = append(3, 0, Payload::Membership, b"members");
+    append(3, 1, Payload::Proposals, b"proposals");
+    append(3, 2, Payload::Blank, b"");
+    store.truncate(SHARD, 2).unwrap();
+    store.apply(SHARD, &membership, |_| {}).unwrap();
+    store.commit();
+    store
+}
+
+fn log_entry(term: usize, index: usize, kind: usize, contents: &[u8]) -> Vec<u8> {
+    [uint(term), uint(index), uint(kind), sized(contents)].concat()
+}
+
+#[test]
+fn a_replica_in_the_journal() {
+    let disk = SimDisk::new(1 << 30);
+    replicated(&disk).close(false);
+    // Kind, shard, serial and the kind of change.
+    let record = |serial, kind, rest: Vec<u8>| [uint(1), uint(1), uint(serial), uint(kind), rest].concat();
+    let records = [
+        record(1, 0, sized(b"vote")),
+        record(2, 1, log_entry(2, 0, 0, b"")),
+        record(3, 1, log_entry(3, 0, 2, b"members")),
+        record(4, 1, log_entry(3, 1, 1, b"proposals")),
+        record(5, 1, log_entry(3, 2, 0, b"")),
+        record(6, 2, uint(2)),
+    ];
+    // The journal's thread may have taken them in several frames.
+    let files = disk.files();
+    let (mut rest, mut payloads) = (&files[&disk.paths_ending(".journal").remove(0)][..], Vec::new());
+    while let Some((header, after)) = rest.split_at_checked(40) {
+        let (payload, after) = after.split_at(u64::from_be_bytes(header[24..32].try_into().unwrap()) as usize);
+        payloads.extend_from_slice(payload);
+        rest = after;
+    }
+    assert_eq!(payloads, records.concat());
+}
+
+#[test]
+fn a_replica_in_the_checkpoint() {
+    let disk = SimDisk::new(1 << 30);
+    replicated(&disk).close(true);
+    let applied = [uint(3), uint(0)].concat();
+    #[rustfmt::skip]
+    let last_shards = [
+        ints(&[3]), uint(0), uint(0),                  // term, applied index, no partition
+        uint(6), vec![1], sized(b"vote"),              // serial and vote
+        vec![1], applied.clone(),
+        vec![1], applied.clone(), sized(b"members"),
+        vec![1], applied,                              // purged
+        vec![1], uint(2), uint(0),                     // erased
+        uint(1), log_entry(3, 1, 1, b"proposals"),
+        vec![0; 10],                                   // an unused shard
+    ].concat();
+    let files = disk.files();
+    let body = files[&Path::new(DIR).join("checkpoint")].split_last_chunk::<4>().unwrap().0;
+    assert_eq!(body[body.len() - last_shards.len()..], last_shards[..]);
 }
