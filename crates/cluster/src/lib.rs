@@ -42,6 +42,18 @@ impl From<kohort_log::Refused> for Error {
     }
 }
 
+/// Does work that copies `bytes`. If that is much, another thread runs the runtime's other tasks meanwhile, heartbeats
+/// among them.
+fn copying<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    use tokio::runtime::{Handle, RuntimeFlavor};
+    const SLOW_BYTES: usize = 4 << 20;
+    if bytes >= SLOW_BYTES && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
+    }
+}
+
 fn wall_ms() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
 }

@@ -77,7 +77,7 @@ impl Incoming {
                 return Err(io::Error::new(ErrorKind::InvalidData, "the message is too long"));
             }
             if let Some(frame) = self.buffer.get(4..frame_bytes) {
-                let message = crate::raft::decode(frame)?;
+                let message = crate::copying(frame.len(), || crate::raft::decode(frame))?;
                 self.buffer.advance(frame_bytes);
                 if frame_bytes > KEPT_BYTES {
                     self.buffer = BytesMut::from(&self.buffer[..]);

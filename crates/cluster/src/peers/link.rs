@@ -88,7 +88,7 @@ impl Link {
             waiting.replies.insert(waiting.last_number, waiter);
             waiting.last_number
         };
-        let bytes = self.outgoing.push(number, request) as u64;
+        let bytes = crate::copying(request.entry_bytes(), || self.outgoing.push(number, request)) as u64;
         let reply = timeout(patience + Duration::from_millis(bytes / SLOWEST_BYTES_PER_MS), reply).await;
         reply.inspect_err(|_| self.close()).ok().and_then(Result::ok).ok_or(Unreachable)
     }

@@ -60,6 +60,14 @@ pub(crate) enum Request {
     },
 }
 
+impl Request {
+    /// The size of the Raft entries that it carries.
+    pub fn entry_bytes(&self) -> usize {
+        let Self::Raft { request: RaftRequest::Append { entries, .. }, .. } = self else { return 0 };
+        entries.iter().map(|entry| entry.bytes.len()).sum()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
     Status(Box<Status>),

@@ -98,7 +98,8 @@ impl RaftLogStorage<Types> for LogStore {
                 Some(callback) => Box::new(move |_| callback.io_completed(Ok(()))),
                 None => Box::new(|_| {}),
             };
-            journal.store.append(*shard, plain_entry(entry), done).map_err(closed)?;
+            let entry = plain_entry(entry);
+            crate::copying(entry.bytes.len(), || journal.store.append(*shard, entry, done)).map_err(closed)?;
         }
         journal.commit_soon();
         callback.into_iter().for_each(|callback| callback.io_completed(Ok(())));

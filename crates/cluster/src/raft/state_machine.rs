@@ -52,7 +52,8 @@ impl RaftStateMachine<Types> for StateMachine {
         while let Some((entry, responder)) = entries.try_next().await? {
             let (entry, mut results) = (plain_entry(entry), Vec::new());
             let keep = |applied: &[_]| results.extend(responder.as_ref().map(|_| applied.to_vec()));
-            journal.store.apply(*shard, &entry, keep).map_err(io::Error::other)?;
+            crate::copying(entry.bytes.len(), || journal.store.apply(*shard, &entry, keep))
+                .map_err(io::Error::other)?;
             if let Some(responder) = responder {
                 responder.send(results);
             }

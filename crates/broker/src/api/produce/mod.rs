@@ -20,6 +20,8 @@ use crate::wire::{self, ErrorCode, Hangup, ResponseError};
 use crate::writes::{self, Proposal, WriteError};
 
 const ALL_REPLICAS: i16 = -1;
+/// A larger request is proposed in parts, so that no one Raft entry keeps a shard from its heartbeats.
+const PROPOSAL_BYTES: usize = 1 << 20;
 
 /// A batch that has passed its checks.
 struct Write {
@@ -167,7 +169,7 @@ async fn admit<'a>(
     Ok((topic, leader))
 }
 
-/// One proposal for each shard, with the rows that its appends answer.
+/// Proposals for each shard, with the rows that its appends answer.
 fn propose(mut writes: Vec<Write>) -> Vec<(Proposal, Vec<Row>)> {
     writes.sort_by_key(|write| write.leader.reign.shard);
     let propose = |writes: &[Write]| {
@@ -180,7 +182,14 @@ fn propose(mut writes: Vec<Write>) -> Vec<(Proposal, Vec<Row>)> {
             writes.iter().map(|write| write.row).collect(),
         )
     };
-    writes.chunk_by(|a, b| a.leader.reign.shard == b.leader.reign.shard).map(propose).collect()
+    let mut bytes = 0;
+    let shares_proposal = |last: &Write, next: &Write| {
+        bytes += last.batch.len();
+        let shares = last.leader.reign.shard == next.leader.reign.shard && bytes < PROPOSAL_BYTES;
+        bytes *= usize::from(shares);
+        shares
+    };
+    writes.chunk_by(shares_proposal).map(propose).collect()
 }
 
 fn settle(row: &mut PartitionProduceResponse, result: Result<AppendResult, WriteError>, has_log_append_time: bool) {
