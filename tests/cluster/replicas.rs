@@ -94,7 +94,8 @@ fn a_partition_cannot_be_reassigned_apart_from_its_shard() {
     let before = client.metadata(&name);
     let current = &before.partitions[0].replica_nodes;
     let spare = ids_of(&client.brokers()).into_iter().find(|id| !current.contains(id)).unwrap();
-    for replicas in [&current[..2], &[current[0], current[1], spare], &[current, &[spare][..]].concat()] {
+    let reordered = [current[1], current[0], current[2]];
+    for replicas in [&current[..2], &reordered, &[current[0], current[1], spare], &[current, &[spare][..]].concat()] {
         let refused = only(only(client.ask(&reassign(&name, 0, Some(replicas))).responses).partitions);
         assert_eq!(refused.error_code, INVALID_REPLICA_ASSIGNMENT);
         assert_mentions(&refused.error_message.unwrap(), &["Add or remove a node"]);

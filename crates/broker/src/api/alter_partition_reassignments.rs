@@ -33,7 +33,7 @@ pub async fn handle(
 
 fn verdict(shard: &ShardView, wanted: Option<&[BrokerId]>) -> ErrorCode {
     let Some(wanted) = wanted else { return ResponseError::NoReassignmentInProgress.into() };
-    if wanted.len() == shard.replicas.len() && shard.replicas.iter().all(|id| wanted.contains(&BrokerId(*id))) {
+    if wanted == super::layout::ids(&shard.replicas) {
         return ErrorCode::NONE;
     }
     let message = format!(
