@@ -238,7 +238,7 @@ mod tests {
 
     fn disk(orders: Orders) -> (FaultyDisk, TempDir) {
         let dir = TempDir::new().unwrap();
-        (FaultyDisk::new(Arc::new(OsDisk { syncs: false }), orders, dir.path().join("removed")), dir)
+        (FaultyDisk::new(Arc::new(OsDisk { syncs: false }), orders, dir.path().join("trash")), dir)
     }
 
     #[test]
