@@ -47,15 +47,15 @@ pub async fn handle(call: Call<'_>, request: DescribeQuorumRequest) -> Response<
 fn describe(call: &Call, view: &View, row: PartitionData) -> PartitionData {
     let shard = view.shard(ShardId::METADATA);
     let Some(leader) = shard.leader else { return row.with_error_code(ResponseError::NotLeaderOrFollower.code()) };
-    // A single node has no Raft log to count.
-    let committed = if shard.progress.is_empty() { call.broker.catalog.offset() } else { shard.committed as i64 };
+    // The leader's account is a moment old, and must not hide a change that this node has seen. A single node has no
+    // Raft log to count.
+    let applied = call.broker.shards.store.with_replica(ShardId::METADATA, |replica| replica.applied);
+    let announced = shard.committed as i64;
+    let committed = applied.map_or(call.broker.catalog.offset(), |id| announced.max(id.index as i64 + 1));
     let state = |node: &NodeView| {
         let id = node.profile.id;
-        let held = shard
-            .progress
-            .iter()
-            .find(|(node, _)| *node == id)
-            .map_or(if id == leader { committed } else { -1 }, |(_, held)| *held as i64);
+        let held = shard.progress.iter().find(|(node, _)| *node == id).map_or(-1, |(_, held)| *held as i64);
+        let held = if id == leader { held.max(committed) } else { held };
         let now_if = |is_so: bool| if is_so { wall_ms() } else { -1 };
         ReplicaState::default()
             .with_replica_id(id.into())
@@ -66,7 +66,7 @@ fn describe(call: &Call, view: &View, row: PartitionData) -> PartitionData {
             })
             .with_log_end_offset(held)
             .with_last_fetch_timestamp(now_if(node.state != NodeState::Down))
-            .with_last_caught_up_timestamp(now_if(node.state != NodeState::Down && held >= committed))
+            .with_last_caught_up_timestamp(now_if(node.state != NodeState::Down && held >= announced))
     };
     let members = || view.nodes.iter().filter(|node| node.state != NodeState::Waiting);
     row.with_leader_id(leader.into())
