@@ -46,7 +46,7 @@ fn a_killed_consumer_is_replaced_before_its_session_ends() {
 
 #[test]
 #[ignore = "run by tests/clients/run"]
-fn a_live_consumer_whose_connection_closes_between_heartbeats_stays() {
+fn a_live_consumer_whose_idle_connection_is_closed_between_heartbeats_stays() {
     // The interval is longer than the grace that follows each close.
     let broker = TestBroker::with(&[
         EVICT,

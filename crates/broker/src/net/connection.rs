@@ -52,7 +52,10 @@ pub async fn serve(
         hangup: None,
     };
     poll_fn(|context| connection.poll(context)).await;
-    broker.coordinators.connection_closed(&client);
+    // A connection that the broker itself closes says nothing of whether the client is alive.
+    if connection.inbox.is_closed {
+        broker.coordinators.connection_closed(&client);
+    }
     if let Some(reason) = connection.hangup {
         // The reason may quote the client.
         tracing::warn!("closed the connection from {}: {}", client.address, reason.0.trim_end().escape_debug());
@@ -107,7 +110,10 @@ impl Connection<'_> {
             loop {
                 match self.outbox.poll_send(context, &self.stream) {
                     Poll::Ready(Ok(())) => progressed = true,
-                    Poll::Ready(Err(_)) => return Poll::Ready(()),
+                    Poll::Ready(Err(_)) => {
+                        self.inbox.is_closed = true;
+                        return Poll::Ready(());
+                    }
                     Poll::Pending => break,
                 }
             }
