@@ -5,6 +5,7 @@ use std::fs;
 use kohort_tests::cluster::NodeId;
 use kohort_tests::records::Batch;
 use kohort_tests::requests::Topic;
+use kohort_tests::wait_for;
 
 use crate::replicas;
 use crate::rig::Rig;
@@ -69,6 +70,10 @@ fn a_majority_of_crashed_machines_waits_until_the_loss_is_accepted() {
         rig.await_ready_members();
         write(&rig, &topic, "unsynced");
         crash_machines(&mut rig, crashed);
+        // A leader that survives may serve reads until its lease ends, and a start can take less time than that.
+        wait_for("the lease to end", || {
+            rig.lines().0.iter_mut().all(|line| line.fetch(&topic, 0, 0).is_err()).then_some(())
+        });
 
         rig.boot(crashed);
         rig.assert_unavailable(&topic);
