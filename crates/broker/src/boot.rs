@@ -37,6 +37,7 @@ impl Boot {
     async fn bring_up(&self) -> Result<(), Error> {
         let broker = &self.broker;
         tokio::spawn(broker.clone().answer_calls());
+        tokio::spawn(broker.clone().control_metadata());
         tokio::spawn(broker.clone().follow_metadata());
         broker.sync_metadata().await;
         housekeeping::start(broker);

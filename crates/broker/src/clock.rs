@@ -1,11 +1,6 @@
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-/// Milliseconds since the Unix epoch.
-pub fn wall_ms() -> i64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .map_or(0, |elapsed| elapsed.as_secs() as i64 * 1000 + i64::from(elapsed.subsec_millis()))
-}
+pub use kohort_cluster::wall_ms;
 
 /// A client's or a setting's milliseconds. Less than none is none, and ten years is as good as forever.
 pub fn millis(ms: impl Into<i64>) -> Duration {

@@ -10,6 +10,7 @@ mod api;
 mod backup;
 mod boot;
 mod broker;
+mod calls;
 mod clock;
 mod fetch;
 mod groups;

@@ -54,6 +54,7 @@ fn copying<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
     }
 }
 
-fn wall_ms() -> i64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
+/// Milliseconds since the Unix epoch.
+pub fn wall_ms() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64 * 1000 + i64::from(since.subsec_millis()))
 }

@@ -40,7 +40,7 @@ impl Checkpoint {
     }
 
     pub fn write(&self, disk: &dyn Disk, dir: &Path) -> Result<()> {
-        let mut bytes = postcard::to_stdvec(self).expect("writing to memory cannot fail");
+        let mut bytes = crate::encode(self);
         bytes.extend(crc32c(&bytes).to_be_bytes());
         disk::replace(disk, dir, FILE_NAME, &bytes)
     }

@@ -32,3 +32,8 @@ pub use replica::{LogEntry, LogId, Payload, Replica};
 pub use shard::Shard;
 pub use snapshot::{Staged, read_message, write_message};
 pub use store::{Done, Options, Refused, ShardId, Store};
+
+/// The form of all that is stored or sent between nodes, records apart.
+pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("writing to memory cannot fail")
+}

@@ -268,7 +268,7 @@ fn read_bytes<'a>(stream: &mut impl Read, bytes: &'a mut Vec<u8>) -> io::Result<
 
 /// Writes a value with its length before it.
 pub fn write_message(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    write_bytes(stream, &postcard::to_stdvec(message).map_err(io::Error::other)?)
+    write_bytes(stream, &crate::encode(message))
 }
 
 pub fn read_message<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {

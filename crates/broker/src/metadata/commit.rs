@@ -14,18 +14,18 @@ use tokio::time::{timeout, timeout_at};
 use super::change::Change;
 use super::records::{self, Key, StoredTopic};
 use crate::broker::Broker;
-use crate::clock;
 use crate::leadership::next_reign;
 use crate::wire::{ErrorCode, ResponseError};
 use crate::writes::{self, Proposal, WriteError};
+use crate::{calls, clock};
 
 const RETRY: Duration = Duration::from_millis(20);
 /// How long a change that is committed waits for the other nodes to know of it.
 const SETTLE: Duration = Duration::from_secs(2);
 
-/// What one node asks of another.
+/// What one node asks of another about the metadata.
 #[derive(Serialize, Deserialize)]
-enum Call {
+pub enum Call {
     /// Of the controller: where the partition ends.
     End,
     /// Of the controller: to append `batch`, if the partition ends at `offset`.
@@ -35,7 +35,7 @@ enum Call {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Answer {
+pub enum Answer {
     End(i64),
     /// Nothing was done: another change came first, or the node is not the controller.
     Again,
@@ -57,7 +57,7 @@ impl Broker {
                 self.sync_metadata().await;
                 let (drafted, append) = self.catalog.draft(&mut draft);
                 let Some(append) = append.filter(|_| !validate_only) else { return Some((drafted, None)) };
-                match self.ask_controller(&append).await {
+                match self.ask_controller(append).await {
                     Ok(Answer::End(end)) => return Some((drafted, Some(end))),
                     Ok(Answer::Again) => {}
                     Ok(Answer::InDoubt) | Err(Unreachable) => return None,
@@ -79,7 +79,7 @@ impl Broker {
         loop {
             let controller = views.borrow_and_update().shard(ShardId::METADATA).leader;
             tokio::select! {
-                answer = self.ask_controller(&Call::End) => if let Ok(Answer::End(end)) = answer {
+                answer = self.ask_controller(Call::End) => if let Ok(Answer::End(end)) = answer {
                     return self.reach_metadata(end).await;
                 },
                 // A controller that is cut off would keep us waiting long after another has taken over.
@@ -94,45 +94,31 @@ impl Broker {
         for node in self.shards.view().nodes.iter().filter(|node| node.is_serving && node.state != NodeState::Down) {
             let (broker, id) = (self.clone(), node.profile.id);
             if id != self.shards.node_id {
-                calls.spawn(async move { broker.ask(id, &Call::Settle(end)).await.is_ok() });
+                let call = calls::Call::Metadata(Call::Settle(end));
+                calls.spawn(async move { broker.call::<Answer>(id, &call).await.is_ok() });
             }
         }
-        self.answer(Call::Settle(end)).await;
+        self.answer_metadata(Call::Settle(end)).await;
         while calls.join_next().await.is_some() {}
     }
 
-    async fn ask_controller(&self, call: &Call) -> Result<Answer, Unreachable> {
+    async fn ask_controller(&self, call: Call) -> Result<Answer, Unreachable> {
         match self.shards.view().shard(ShardId::METADATA).leader {
-            Some(controller) => self.ask(controller, call).await,
+            Some(controller) => self.call(controller, &calls::Call::Metadata(call)).await,
             None => Ok(Answer::Again),
         }
     }
 
-    async fn ask(&self, node: i32, call: &Call) -> Result<Answer, Unreachable> {
-        postcard::from_bytes(&self.shards.call(node, records::encode(call).into()).await?).map_err(|_| Unreachable)
-    }
-
-    pub async fn answer_calls(self: Arc<Self>) {
-        let Some(mut calls) = self.shards.take_calls() else { return };
+    /// Has the other nodes sent here in each of this node's reigns over the metadata.
+    pub async fn control_metadata(self: Arc<Self>) {
         let mut reigns = self.shards.reigns(ShardId::METADATA);
-        tokio::spawn(async move {
-            while let Some(reign) = next_reign(&mut reigns).await {
-                reign.announce();
-                reign.ended().await;
-            }
-        });
-        while let Some((request, mut reply)) = calls.recv().await {
-            let (broker, Ok(call)) = (self.clone(), postcard::from_bytes(&request)) else { continue };
-            tokio::spawn(async move {
-                tokio::select! {
-                    answer = broker.answer(call) => drop(reply.send(records::encode(&answer).into())),
-                    () = reply.closed() => {}
-                }
-            });
+        while let Some(reign) = next_reign(&mut reigns).await {
+            reign.announce();
+            reign.ended().await;
         }
     }
 
-    async fn answer(&self, call: Call) -> Answer {
+    pub async fn answer_metadata(&self, call: Call) -> Answer {
         let end = || Answer::End(self.catalog.partition().map_or(0, |partition| partition.bounds().end));
         match (call, self.shards.reign(ShardId::METADATA)) {
             (Call::Settle(offset), _) => {

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use change::Change;
+pub use commit::Call;
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
 use kafka_protocol::protocol::StrBytes;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kohort_log::batch::Builder;
-use kohort_log::{Partition, PartitionId, Rolling, ShardId, Store};
+use kohort_log::{Partition, PartitionId, Rolling, ShardId, Store, encode};
 use kohort_settings::Overrides;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -35,10 +35,6 @@ pub struct StoredTopic {
     pub name: String,
     pub shards: Vec<ShardId>,
     pub overrides: Overrides,
-}
-
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("writing to memory cannot fail")
 }
 
 /// `None` deletes the key.

@@ -100,7 +100,7 @@ pub(crate) fn raft_id(id: LogId) -> RaftLogId {
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Bytes {
-    postcard::to_stdvec(value).expect("writing to memory cannot fail").into()
+    kohort_log::encode(value).into()
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> io::Result<T> {
