@@ -1,0 +1,1 @@
+//! Kohort over HTTP.

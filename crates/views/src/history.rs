@@ -1,0 +1,153 @@
+//! What has happened to a group.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Protocol, TopicPartitions};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct History {
+    pub group: String,
+    /// The oldest first. A rebalance that is under way is among them.
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Event {
+    /// Of a rebalance, its start.
+    pub at_ms: i64,
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum EventKind {
+    Rebalance(Box<Rebalance>),
+    /// The coordinator removed a member that had not asked to leave.
+    Eviction {
+        member: Identity,
+        cause: Cause,
+        /// The setting whose time ran out, such as `session.timeout.ms`.
+        timeout: Option<String>,
+        timeout_ms: Option<i32>,
+    },
+    /// A process took a static member's place.
+    MemberReplaced {
+        member: Identity,
+        replaced: Identity,
+    },
+    /// A process whose place another had taken was still running.
+    MemberFenced {
+        member: Identity,
+    },
+    CommitRefused {
+        member: Identity,
+        /// Kafka's name, such as `ILLEGAL_GENERATION`.
+        error: String,
+        /// Like refusals in quick succession make one event.
+        count: u32,
+    },
+    /// A client that is no member set the offsets of a group that has had members.
+    OffsetsReset {
+        by: Identity,
+        count: usize,
+        offsets: Vec<OffsetChange>,
+    },
+    OffsetsExpired {
+        count: usize,
+        partitions: Vec<TopicPartitions>,
+        retention_ms: i64,
+    },
+    /// `by` is absent if they went with their topic.
+    OffsetsDeleted {
+        by: Option<Identity>,
+        count: usize,
+        partitions: Vec<TopicPartitions>,
+    },
+    /// `by` is absent if it went because nothing was left in it.
+    GroupDeleted {
+        by: Option<Identity>,
+    },
+}
+
+/// Its lists are cut to a bounded length; its counts are whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Rebalance {
+    pub cause: Cause,
+    /// Whether the cause was worked out, and not stated by the client or decided by the coordinator.
+    pub is_inferred: bool,
+    /// The member behind it.
+    pub member: Option<Identity>,
+    /// The client's own words.
+    pub reason: Option<String>,
+    /// What the coordinator can add, such as the topics that a subscription gained.
+    pub detail: Option<String>,
+    pub protocol: Protocol,
+    /// The generation or group epoch that it led to.
+    pub generation: i32,
+    /// Absent while it is under way.
+    pub duration_ms: Option<u64>,
+    pub phases: Vec<Phase>,
+    /// How many members it ended with.
+    pub members: usize,
+    pub joined: Vec<Identity>,
+    pub left: Vec<Identity>,
+    /// How many partitions changed hands.
+    pub moved: usize,
+    pub moves: Vec<Move>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Phase {
+    /// `join` and `sync`, or under KIP-848 `assign` and `reconcile`.
+    pub name: String,
+    pub duration_ms: u64,
+    /// The member that the phase waited for last.
+    pub held_up_by: Option<Identity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Move {
+    pub topic: String,
+    pub partitions: Vec<i32>,
+    /// Member ids; absent for nobody.
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct OffsetChange {
+    pub topic: String,
+    pub partition: i32,
+    pub from: Option<i64>,
+    pub to: i64,
+}
+
+/// Who a client is. The member id is empty if it is no member.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Identity {
+    pub member_id: String,
+    pub instance_id: Option<String>,
+    pub client_id: String,
+    pub host: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    MemberJoined,
+    MemberLeft,
+    SessionTimeout,
+    RebalanceTimeout,
+    SubscriptionChanged,
+    PartitionsChanged,
+}
