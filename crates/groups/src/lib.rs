@@ -33,6 +33,7 @@ mod consumer;
 mod coordinator;
 mod events;
 mod group;
+mod history;
 mod load;
 mod offsets;
 mod records;

@@ -146,8 +146,54 @@ pub struct Identity {
 pub enum Cause {
     MemberJoined,
     MemberLeft,
+    /// No heartbeat came in time.
     SessionTimeout,
+    /// A member did not join again, or give up its partitions, in time.
     RebalanceTimeout,
     SubscriptionChanged,
+    /// A topic that the group reads was created, deleted or grown.
     PartitionsChanged,
+    /// A member left because its application had not polled for `max.poll.interval.ms`.
+    PollTimeout,
+    /// A member joined, and then did not ask for its assignment in time.
+    SyncTimeout,
+    ConnectionClosed,
+    /// An administrator removed a member.
+    MemberRemoved,
+    /// A member joined again with nothing changed, which is how it asks for a rebalance.
+    MemberRejoined,
+    StaticMemberReplaced,
+    AssignorChanged,
+    GroupTooLarge,
+    /// A coordinator took the group over in the middle of a rebalance.
+    Reloaded,
+    /// The group changed to KIP-848.
+    Upgraded,
+    /// The group changed back to the classic protocol.
+    Downgraded,
+}
+
+impl Cause {
+    /// As in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MemberJoined => "member-joined",
+            Self::MemberLeft => "member-left",
+            Self::SessionTimeout => "session-timeout",
+            Self::RebalanceTimeout => "rebalance-timeout",
+            Self::SubscriptionChanged => "subscription-changed",
+            Self::PartitionsChanged => "partitions-changed",
+            Self::PollTimeout => "poll-timeout",
+            Self::SyncTimeout => "sync-timeout",
+            Self::ConnectionClosed => "connection-closed",
+            Self::MemberRemoved => "member-removed",
+            Self::MemberRejoined => "member-rejoined",
+            Self::StaticMemberReplaced => "static-member-replaced",
+            Self::AssignorChanged => "assignor-changed",
+            Self::GroupTooLarge => "group-too-large",
+            Self::Reloaded => "reloaded",
+            Self::Upgraded => "upgraded",
+            Self::Downgraded => "downgraded",
+        }
+    }
 }
