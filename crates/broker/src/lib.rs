@@ -14,6 +14,7 @@ mod calls;
 mod clock;
 mod fetch;
 mod groups;
+mod host;
 mod housekeeping;
 mod leadership;
 mod metadata;

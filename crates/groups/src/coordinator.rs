@@ -197,9 +197,3 @@ impl<W> Coordinator<W> {
         Reply { after_write, response }
     }
 }
-
-/// The `__consumer_offsets` partition of a group, as Kafka places it: by Java's hash of the id.
-pub fn partition_for(group_id: &str, partition_count: i32) -> i32 {
-    let hash = group_id.encode_utf16().fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    hash.checked_abs().unwrap_or(0) % partition_count
-}

@@ -43,9 +43,10 @@ mod turn;
 
 pub use config::{Config, ConsumerConfig, GroupConfig, Limits, MigrationPolicy};
 pub use consumer::{CompiledRegex, FinishedJob, Job, Load};
-pub use coordinator::{Coordinator, partition_for};
+pub use coordinator::Coordinator;
 pub use events::{Cause, Event, EventKind, Identity};
 use kafka_protocol::protocol::StrBytes;
+pub use kohort_machine::partition_for;
 pub use load::Loader;
 pub use offsets::{offset_fetch_groups, offset_fetch_response};
 pub use records::{BadRecord, Record, Records};

@@ -2,6 +2,7 @@
 
 use kafka_protocol::messages::{HeartbeatResponse, JoinGroupResponse, SyncGroupResponse};
 use kafka_protocol::protocol::StrBytes;
+pub use kohort_machine::{Reply, Time};
 use uuid::Uuid;
 
 use crate::{Event, GroupConfig, Job, Records};
@@ -11,14 +12,6 @@ pub struct Step<'a, W> {
     pub now: Time,
     pub metadata: &'a dyn Metadata,
     pub output: &'a mut Output<W>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Time {
-    /// For deadlines. It never falls; its origin is the host's choice.
-    pub monotonic_ms: u64,
-    /// Since the Unix epoch, for records and the expiry of offsets.
-    pub wall_ms: i64,
 }
 
 /// The cluster's topics and per-group settings, as of now.
@@ -57,25 +50,6 @@ pub struct Caller<'a> {
     pub tolerates_holds: bool,
     /// The client's software is known to wait for a KIP-848 heartbeat's reply, however short the interval.
     pub is_patient: bool,
-}
-
-/// A response, and the write that must be committed before it leaves.
-#[derive(Clone, Debug, PartialEq)]
-#[must_use]
-pub struct Reply<T> {
-    /// 0 if there is nothing to wait for.
-    pub after_write: u64,
-    pub response: T,
-}
-
-impl<T> Reply<T> {
-    pub(crate) fn at_once(response: T) -> Self {
-        Self { after_write: 0, response }
-    }
-
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Reply<U> {
-        Reply { after_write: self.after_write, response: change(self.response) }
-    }
 }
 
 /// The response to a request that came with a waiter; always of that request's kind.

@@ -1,14 +1,11 @@
 //! Hosts for the group coordinators: one for each partition of `__consumer_offsets`.
 
-mod alarm;
 mod clients;
 mod config;
-mod host;
-mod written;
+mod tenant;
 
 use std::sync::{Arc, OnceLock};
 
-pub use host::Host;
 use kafka_protocol::messages::TopicName;
 use kohort_cluster::Reign;
 use kohort_groups::Config;
@@ -16,6 +13,8 @@ use kohort_log::ShardId;
 use kohort_settings::{Settings, keys};
 
 use crate::metadata::{Catalog, OFFSETS_TOPIC};
+
+pub type Host = crate::host::Host<tenant::Groups>;
 
 #[derive(Default)]
 pub struct TopicChanges {
@@ -53,7 +52,6 @@ impl Coordinators {
     pub async fn load(&self, reign: &Arc<Reign>) -> kohort_log::Result<()> {
         for host in self.all().iter().filter(|host| host.shard == reign.shard) {
             host.take_office(reign).await?;
-            tokio::spawn(alarm::keep_time(host.clone(), reign.clone()));
         }
         Ok(())
     }

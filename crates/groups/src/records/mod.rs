@@ -1,74 +1,45 @@
 //! The records of `__consumer_offsets`, in Kafka's formats.
 
 pub(crate) mod classic;
-pub(crate) mod codec;
 pub(crate) mod consumer;
 pub(crate) mod offsets;
 
+use std::ops::Deref;
+
 use codec::{Reader, Writer};
+pub(crate) use kohort_machine::codec;
+pub use kohort_machine::{BadRecord, Record};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Record<'a> {
-    pub key: &'a [u8],
-    /// `None` is a tombstone.
-    pub value: Option<&'a [u8]>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a record of __consumer_offsets {0}")]
-pub struct BadRecord(pub(crate) &'static str);
-
-/// Records end to end in one buffer.
+/// A step's records, with a method to write each kind.
 #[derive(Clone, Debug, Default)]
-pub struct Records {
-    bytes: Vec<u8>,
-    /// Where each key and value ends. No value is empty, so an empty one stands for a tombstone.
-    ends: Vec<(usize, usize)>,
+pub struct Records(kohort_machine::Records);
+
+impl Deref for Records {
+    type Target = kohort_machine::Records;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 impl Records {
-    /// What a cleared buffer keeps, so that one huge write does not pin its memory.
-    const KEPT_BYTES: usize = 64 << 10;
-
-    pub fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
-    }
-
-    /// The size of all keys and values.
-    pub fn size_bytes(&self) -> usize {
-        self.bytes.len()
-    }
-
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
-        let mut start = 0;
-        self.ends.iter().map(move |&(key_end, end)| {
-            let key = &self.bytes[std::mem::replace(&mut start, end)..key_end];
-            Record { key, value: (end > key_end).then(|| &self.bytes[key_end..end]) }
-        })
-    }
-
     pub fn clear(&mut self) {
-        self.bytes.clear();
-        self.bytes.shrink_to(Self::KEPT_BYTES);
-        self.ends.clear();
-        self.ends.shrink_to(Self::KEPT_BYTES / 64);
+        self.0.clear();
     }
 
     /// `value` writes what follows the version.
     fn put(&mut self, group_id: &str, key: Key, version: Version, value: impl FnOnce(&mut Writer)) {
-        key.write(group_id, &mut Writer::new(&mut self.bytes, false));
-        let key_end = self.bytes.len();
-        value(Writer::new(&mut self.bytes, version.flexible).i16(version.number));
-        self.ends.push((key_end, self.bytes.len()));
+        self.0.push(
+            |out| key.write(group_id, out),
+            |out| {
+                out.flexible = version.flexible;
+                value(out.i16(version.number));
+            },
+        );
     }
 
     pub(crate) fn tombstone(&mut self, group_id: &str, key: Key) {
-        key.write(group_id, &mut Writer::new(&mut self.bytes, false));
-        self.ends.push((self.bytes.len(), self.bytes.len()));
+        self.0.push(|out| key.write(group_id, out), |_| {});
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kohort_cluster::Reign;
-use kohort_log::{AppendResult, Done};
+use kohort_log::{AppendResult, Command, Done};
+use kohort_machine::Time;
 use tokio::sync::watch;
 
 use crate::wire::ResponseError;
@@ -28,8 +29,13 @@ impl Written {
         Arc::new(Self { reign, count: watch::Sender::default() })
     }
 
-    /// What to do when write number `write` has been applied.
-    pub fn on_applied(self: &Arc<Self>, write: u64) -> Done {
+    /// Proposes write number `write`. If any of its appends fails, so does the load.
+    pub fn propose(self: &Arc<Self>, write: u64, now: Time, commands: &[Command]) {
+        // A refusal drops the callback, which marks the load as failed.
+        let _ = self.reign.propose(now.wall_ms, commands, self.on_applied(write));
+    }
+
+    fn on_applied(self: &Arc<Self>, write: u64) -> Done {
         let mut outcome = Outcome { written: self.clone(), committed: None };
         Box::new(move |results: &[AppendResult]| outcome.set(results.iter().all(Result::is_ok).then_some(write)))
     }

@@ -2,11 +2,11 @@
 
 use uuid::Uuid;
 
-use super::BadRecord;
+use crate::BadRecord;
 
-pub(crate) struct Writer<'a> {
+pub struct Writer<'a> {
     out: &'a mut Vec<u8>,
-    flexible: bool,
+    pub flexible: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-pub(crate) struct Reader<'a> {
+pub struct Reader<'a> {
     rest: &'a [u8],
     pub flexible: bool,
 }

@@ -7,15 +7,14 @@ use kohort_cluster::Reign;
 use kohort_log::Command;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Host;
-use super::host::Next;
+use super::{Host, Next, Tenant};
 use crate::writes::Proposal;
 
 /// An alarm this late means that the process was stalled. Heartbeats may be waiting unread, and get as long again.
 const STALL: Duration = Duration::from_millis(100);
 const RELOAD_BACKOFF: Duration = Duration::from_millis(100);
 
-pub(super) async fn keep_time(host: Arc<Host>, reign: Arc<Reign>) {
+pub(super) async fn keep_time<T: Tenant>(host: Arc<Host<T>>, reign: Arc<Reign>) {
     loop {
         let changed = host.changed.notified();
         match host.next(&reign) {
@@ -34,7 +33,7 @@ pub(super) async fn keep_time(host: Arc<Host>, reign: Arc<Reign>) {
     }
 }
 
-async fn wake(host: &Arc<Host>, reign: &Reign, due: Instant) {
+async fn wake<T: Tenant>(host: &Arc<Host<T>>, reign: &Reign, due: Instant) {
     // A leader that may have been deposed evicts nobody: the members may be heartbeating to another.
     let is_leader = reign.confirm().await;
     if !is_leader || due.elapsed() >= STALL {
@@ -44,14 +43,14 @@ async fn wake(host: &Arc<Host>, reign: &Reign, due: Instant) {
     tokio::task::yield_now().await;
     tokio::task::yield_now().await;
     if is_leader {
-        host.tell(|machine, turn| machine.wake(turn));
+        host.tell(T::wake);
     }
 }
 
-async fn reload(host: &Arc<Host>, reign: &Arc<Reign>) {
+async fn reload<T: Tenant>(host: &Arc<Host<T>>, reign: &Arc<Reign>) {
     // The barrier waits for all that the last load proposed.
     if Proposal::new(reign, &[Command::Barrier]).applied().await.is_ok() {
-        host.load(reign).await.unwrap_or_else(|error| tracing::error!("cannot load a group coordinator: {error}"));
+        host.load(reign).await.unwrap_or_else(|error| tracing::error!("cannot load {}: {error}", T::TOPIC));
     }
     sleep(RELOAD_BACKOFF).await;
 }
