@@ -2,8 +2,8 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI16, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use foldhash::HashSet;
@@ -25,6 +25,8 @@ pub struct Client {
     pub host: String,
     /// The name of the listener that it came to.
     pub listener: Arc<str>,
+    /// Set by the login, and never changed by a later one.
+    pub(super) principal: OnceLock<String>,
     pub refused_starts: RefusedStarts,
     /// Whether the software that it named in ApiVersions gains from held replies.
     pub tolerates_holds: AtomicBool,
@@ -46,6 +48,7 @@ impl Client {
             address,
             host: format!("/{}", address.ip().to_canonical()),
             listener,
+            principal: OnceLock::new(),
             refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
             is_patient: AtomicBool::new(true),
@@ -54,6 +57,12 @@ impl Client {
             is_stopping: AtomicBool::new(false),
             has_proposed: AtomicBool::new(false),
         }
+    }
+
+    /// As ACLs name it: `User:alice`, or `User:ANONYMOUS` until it has logged in.
+    #[allow(dead_code)]
+    pub fn principal(&self) -> &str {
+        self.principal.get().map_or("User:ANONYMOUS", String::as_str)
     }
 
     /// Lets the next write start: this one has its place in the log, so the two can share a wait for the disk.
