@@ -122,6 +122,11 @@ impl Server {
         first.map_or_else(|| self.profile.address.clone(), |endpoint| endpoint.address())
     }
 
+    /// Each listener's advertised port.
+    pub fn ports(&self) -> Vec<u16> {
+        self.profile.endpoints.iter().map(|endpoint| endpoint.port).collect()
+    }
+
     /// Waits until every request can be answered. It may be awaited to its end only once.
     pub async fn ready(&mut self) -> Result<(), Error> {
         tokio::select! {
@@ -149,9 +154,22 @@ impl Server {
             broker.shards.ids().for_each(|shard| broker.coordinators.resign(shard));
         }
         self.listeners.stop().await;
-        match self.storage {
-            Storage::Alone(shards) => _ = shards.store.close(!self.throwaway),
-            Storage::Cluster(cluster) => cluster.stop(!self.throwaway).await,
+        self.storage.close(!self.throwaway).await;
+    }
+
+    /// Cuts the connections, and leaves the data directory as a killed process would.
+    pub async fn crash(self) {
+        self.boot.abort();
+        self.listeners.cut().await;
+        self.storage.close(false).await;
+    }
+}
+
+impl Storage {
+    async fn close(self, checkpoint: bool) {
+        match self {
+            Self::Alone(shards) => _ = shards.store.close(checkpoint),
+            Self::Cluster(cluster) => cluster.stop(checkpoint).await,
         }
     }
 }

@@ -66,10 +66,10 @@ impl Builder {
         }
         let is_ephemeral = !given.is_set(keys::LOG_DIRS) && !given.is_set(keys::LOG_DIR);
         // Tests run side by side, so one broker does not take every core.
-        let (mut broker, reports) = Launch::new(sources, is_ephemeral, nodes.unwrap_or(1))?.start(&topics, 1)?;
-        match reports.ready() {
+        let mut broker = Launch::new(sources, is_ephemeral, nodes.unwrap_or(1))?.start(&topics, 1)?;
+        match broker.nodes.ready() {
             Some(addresses) => broker.bootstrap_servers = addresses,
-            None => broker.join()?,
+            None => broker.nodes.close()?,
         }
         Ok(broker)
     }

@@ -16,6 +16,7 @@ mod builder;
 #[doc(hidden)]
 pub mod cli;
 mod launch;
+mod nodes;
 mod running;
 
 pub use builder::Builder;

@@ -1,22 +1,14 @@
-use std::thread::JoinHandle;
-
 use tempfile::TempDir;
-use tokio::sync::oneshot;
 
+use crate::nodes::{Ending, Nodes};
 use crate::{Builder, Error};
 
 /// A running broker, or a cluster of them. Dropping it stops it, as [`stop`](Self::stop) does.
 pub struct Broker {
     pub(crate) bootstrap_servers: String,
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) nodes: Nodes,
     /// Removed after the nodes have stopped.
     _ephemeral_dir: Option<TempDir>,
-}
-
-pub(crate) struct Node {
-    /// Dropping it stops the node.
-    pub stopper: oneshot::Sender<()>,
-    pub thread: JoinHandle<Result<(), Error>>,
 }
 
 impl Broker {
@@ -29,8 +21,8 @@ impl Broker {
         Builder::default()
     }
 
-    pub(crate) fn new(ephemeral_dir: Option<TempDir>) -> Self {
-        Self { bootstrap_servers: String::new(), nodes: Vec::new(), _ephemeral_dir: ephemeral_dir }
+    pub(crate) fn new(nodes: Nodes, ephemeral_dir: Option<TempDir>) -> Self {
+        Self { bootstrap_servers: String::new(), nodes, _ephemeral_dir: ephemeral_dir }
     }
 
     /// Where to point clients: `host:port`, or one for each node with commas between them.
@@ -40,23 +32,30 @@ impl Broker {
 
     /// Answers the requests that are waiting, and frees the port and the data directory. Fails if the broker had
     /// already stopped because of its disk.
-    pub fn stop(mut self) -> Result<(), Error> {
-        self.join()
+    pub fn stop(self) -> Result<(), Error> {
+        self.nodes.close()
     }
 
-    pub(crate) fn join(&mut self) -> Result<(), Error> {
-        // All are told first, so that none hands its shards to one that is about to stop.
-        let (stoppers, threads): (Vec<_>, Vec<_>) =
-            self.nodes.drain(..).map(|node| (node.stopper, node.thread)).unzip();
-        drop(stoppers);
-        let outcomes: Vec<_> = threads.into_iter().map(JoinHandle::join).collect();
-        outcomes.into_iter().try_for_each(|outcome| outcome.unwrap_or_else(|_| Err(Error::new("the broker panicked"))))
+    /// The ids of the nodes that are running.
+    pub fn running_nodes(&self) -> Vec<i32> {
+        self.nodes.running().iter().map(|node| node.id).collect()
+    }
+
+    /// Kills every node, as SIGKILL would. They stay down until [`restart`](Self::restart).
+    pub fn crash(&self) -> Result<(), Error> {
+        self.nodes.stop(self.nodes.ids(), Ending::Crash)
+    }
+
+    /// Stops the nodes that are running, and starts them all again on the same ports and data.
+    pub fn restart(&self) -> Result<(), Error> {
+        self.nodes.stop(self.nodes.ids(), Ending::Clean)?;
+        self.nodes.start(self.nodes.ids())
     }
 }
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        if let Err(error) = self.join() {
+        if let Err(error) = self.nodes.close() {
             tracing::error!("{error}");
         }
     }

@@ -92,6 +92,15 @@ impl Settings {
         &self.listeners
     }
 
+    /// Has each listener that asked for any free port take the one that it was advertised with, for a restart.
+    pub fn pin_ports(&mut self, advertised_ports: &[u16]) {
+        for (listener, &port) in self.listeners.iter_mut().zip(advertised_ports) {
+            if listener.bind_port == 0 && listener.advertised_port.is_none() {
+                listener.bind_port = port;
+            }
+        }
+    }
+
     /// `None` if `controller.quorum.voters` is empty.
     pub fn cluster(&self) -> Option<&ClusterSettings> {
         self.cluster.as_ref()

@@ -52,6 +52,12 @@ impl Listeners {
         drop(self.stop);
         let _ = self.task.await;
     }
+
+    /// Closes every connection, with no last replies.
+    pub async fn cut(self) {
+        self.task.abort();
+        let _ = self.task.await;
+    }
 }
 
 impl Reception {

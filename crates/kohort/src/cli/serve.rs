@@ -66,15 +66,15 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     raise_descriptor_limit();
     let storage = describe_storage(&launch.settings, arguments.ephemeral);
     let role = if launch.settings.listeners().is_empty() { "controller" } else { "bootstrap.servers" };
-    let (broker, reports) =
-        launch.start(&arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
+    let broker = launch.start(&arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
+    let nodes = broker.nodes.clone();
     // On another thread, so that a signal also stops a node that is still waiting for its cluster.
     let stopped = tokio::task::spawn_blocking(move || {
-        let Some(addresses) = reports.ready() else { return };
+        let Some(addresses) = nodes.ready() else { return };
         tracing::info!("Kohort {} {storage}", env!("CARGO_PKG_VERSION"));
         // A broker whose output is closed is still of use.
         let _ = writeln!(io::stdout(), "Kohort is ready: {role}={addresses}");
-        reports.stopped();
+        nodes.failed();
     });
     tokio::select! {
         _ = terminate.recv() => {}
