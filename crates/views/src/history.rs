@@ -26,10 +26,12 @@ pub struct Event {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum EventKind {
     Rebalance(Box<Rebalance>),
-    /// The coordinator removed a member that had not asked to leave.
+    /// A member lost its place without meaning to leave.
     Eviction {
         member: Identity,
         cause: Cause,
+        /// Whether the cause was worked out.
+        is_inferred: bool,
         /// The setting whose time ran out, such as `session.timeout.ms`.
         timeout: Option<String>,
         timeout_ms: Option<i32>,
@@ -39,9 +41,14 @@ pub enum EventKind {
         member: Identity,
         replaced: Identity,
     },
-    /// A process whose place another had taken was still running.
+    /// Two running processes had one instance id, and `member` was turned away.
     MemberFenced {
         member: Identity,
+        /// The one that has the place.
+        holder: Identity,
+        /// Like refusals in quick succession make one event.
+        count: u32,
+        last_at_ms: i64,
     },
     CommitRefused {
         member: Identity,
@@ -49,8 +56,9 @@ pub enum EventKind {
         error: String,
         /// Like refusals in quick succession make one event.
         count: u32,
+        last_at_ms: i64,
     },
-    /// A client that is no member set the offsets of a group that has had members.
+    /// A client that is no member moved the group's offsets, other than by consuming.
     OffsetsReset {
         by: Identity,
         count: usize,
@@ -74,7 +82,7 @@ pub enum EventKind {
 }
 
 /// Its lists are cut to a bounded length; its counts are whole.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Rebalance {
     pub cause: Cause,
@@ -86,19 +94,38 @@ pub struct Rebalance {
     pub reason: Option<String>,
     /// What the coordinator can add, such as the topics that a subscription gained.
     pub detail: Option<String>,
+    /// What else called for a rebalance while this one was under way; the latest, if there were many.
+    pub further_causes: Vec<Trigger>,
     pub protocol: Protocol,
     /// The generation or group epoch that it led to.
     pub generation: i32,
     /// Absent while it is under way.
     pub duration_ms: Option<u64>,
+    /// How many assignments it took. A cooperative group moves a partition in two.
+    pub rounds: u32,
+    /// Each with its time in all rounds.
     pub phases: Vec<Phase>,
     /// How many members it ended with.
     pub members: usize,
+    pub joined_count: usize,
     pub joined: Vec<Identity>,
+    pub left_count: usize,
     pub left: Vec<Identity>,
     /// How many partitions changed hands.
     pub moved: usize,
     pub moves: Vec<Move>,
+}
+
+/// One call for a rebalance. The fields are as in [`Rebalance`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Trigger {
+    pub at_ms: i64,
+    pub cause: Cause,
+    pub is_inferred: bool,
+    pub member: Option<Identity>,
+    pub reason: Option<String>,
+    pub detail: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -107,7 +134,7 @@ pub struct Phase {
     /// `join` and `sync`, or under KIP-848 `assign` and `reconcile`.
     pub name: String,
     pub duration_ms: u64,
-    /// The member that the phase waited for last.
+    /// The member that the phase waited for last in its longest round, or is waiting for now.
     pub held_up_by: Option<Identity>,
 }
 
@@ -140,10 +167,11 @@ pub struct Identity {
     pub host: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
+    #[default]
     MemberJoined,
     MemberLeft,
     /// No heartbeat came in time.
@@ -171,6 +199,8 @@ pub enum Cause {
     Upgraded,
     /// The group changed back to the classic protocol.
     Downgraded,
+    /// A test asked the broker for it.
+    Forced,
 }
 
 impl Cause {
@@ -194,6 +224,7 @@ impl Cause {
             Self::Reloaded => "reloaded",
             Self::Upgraded => "upgraded",
             Self::Downgraded => "downgraded",
+            Self::Forced => "forced",
         }
     }
 }
