@@ -101,6 +101,14 @@ impl Reign {
         true
     }
 
+    /// The other nodes that follow the shard, and how many committed entries each lacks.
+    pub fn lags(&self) -> Vec<(i32, u64)> {
+        match &self.commit {
+            Commit::Alone(_) => Vec::new(),
+            Commit::Replicated(replicated) => replicated.lease.lags(),
+        }
+    }
+
     pub fn is_over(&self) -> bool {
         *self.is_over.borrow()
     }

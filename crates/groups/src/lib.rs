@@ -31,6 +31,7 @@ mod classic;
 mod config;
 mod consumer;
 mod coordinator;
+pub mod diagnosis;
 mod events;
 mod group;
 mod history;
@@ -40,6 +41,7 @@ mod records;
 mod refusals;
 mod step;
 mod turn;
+mod view;
 
 pub use config::{Config, ConsumerConfig, GroupConfig, Limits, MigrationPolicy};
 pub use consumer::{CompiledRegex, FinishedJob, Job, Load};

@@ -1,5 +1,7 @@
 //! A group as it is now.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Finding, Identity};
@@ -45,6 +47,10 @@ pub struct Group {
     /// Kafka's name for it, such as `Stable` or `Reconciling`.
     pub state: String,
     pub health: Health,
+    /// Also between the two rounds of a cooperative rebalance, when Kafka's state is `Stable`.
+    pub is_rebalancing: bool,
+    /// When the members' assignment was made.
+    pub assigned_at_ms: Option<i64>,
     /// Or the group epoch.
     pub generation: i32,
     pub assignor: Option<String>,
@@ -95,8 +101,8 @@ pub struct Member {
     #[serde(flatten)]
     pub identity: Identity,
     pub is_leader: bool,
-    /// The topics that it reads. Absent if its metadata cannot be decoded.
-    pub subscription: Option<Vec<String>>,
+    /// The topics that it reads, in order. Absent if its metadata cannot be decoded.
+    pub subscription: Option<Arc<[String]>>,
     /// The regular expression that it subscribed with, if the broker was told.
     pub pattern: Option<String>,
     /// Absent if it is opaque: not a consumer's, or not decodable.
@@ -133,6 +139,8 @@ pub struct GroupPartition {
     pub lag: Option<i64>,
     /// The age of the first of them.
     pub lag_seconds: Option<f64>,
+    /// The timestamp of that record. Without a commit, that of the first since the assignment.
+    pub unread_at_ms: Option<i64>,
     /// The oldest open transaction, if the group has read all that comes before it.
     pub waits_for: Option<OpenTransaction>,
 }

@@ -9,11 +9,15 @@
 mod finding;
 mod group;
 mod history;
+mod measures;
 mod node;
+mod query;
 mod topic;
 
 pub use finding::*;
 pub use group::*;
 pub use history::*;
+pub use measures::*;
 pub use node::*;
+pub use query::*;
 pub use topic::*;

@@ -51,6 +51,20 @@ impl Lease {
         left.inspect(|left| _ = self.until_us.fetch_max(now_us + left.as_micros() as u64, SeqCst)).is_some()
     }
 
+    /// How many committed entries each follower lacks.
+    pub fn lags(&self) -> Vec<(i32, u64)> {
+        let metrics = self.metrics.borrow_watched();
+        let count = |id: &Option<super::RaftLogId>| id.map_or(0, |id| id.index + 1);
+        let followers = metrics.replication.iter().flatten().filter(|(node, _)| node.id != metrics.id.id);
+        // A node that lost its disk is listed as its former self too, until that is replaced.
+        let mut lags: Vec<_> = followers
+            .map(|(node, matched)| (node.id, count(&metrics.local_committed).saturating_sub(count(matched))))
+            .collect();
+        lags.sort_unstable_by_key(|&(id, lag)| (id, std::cmp::Reverse(lag)));
+        lags.dedup_by_key(|(id, _)| *id);
+        lags
+    }
+
     /// For good. The followers vote at once for the node that leadership is transferred to.
     pub fn give_up(&self) {
         self.is_given_up.store(true, SeqCst);

@@ -152,7 +152,7 @@ impl<W> ClassicGroup<W> {
     }
 
     /// The members that own a partition which the assignment gives to nobody.
-    pub(super) fn revokers(&self) -> Option<Vec<usize>> {
+    pub fn revokers(&self) -> Option<Vec<usize>> {
         if !self.has_consumers() {
             return None;
         }

@@ -164,7 +164,7 @@ impl ConsumerGroup {
         group
     }
 
-    fn is_stable(&self) -> bool {
+    pub fn is_stable(&self) -> bool {
         self.epoch == self.assignment_epoch && self.reconciled == self.members.len()
     }
 

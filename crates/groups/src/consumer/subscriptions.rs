@@ -65,6 +65,11 @@ impl Subscriptions {
         self.topics.keys().map(StrBytes::as_str)
     }
 
+    /// The topics that its regex matches.
+    pub fn matches_of(&self, subscription: &Subscription) -> &[StrBytes] {
+        self.patterns.get(&subscription.regex).map_or(&[], |matches| &matches.names)
+    }
+
     /// Counts one more member, and points it at the shared copy. Returns whether the subscription is new to the group.
     /// A new regex matches nothing yet.
     pub(super) fn add(

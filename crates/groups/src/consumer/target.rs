@@ -103,7 +103,7 @@ impl ConsumerGroup {
     }
 
     /// The one that most members ask for. A tie goes to the first that is configured.
-    pub(super) fn assignor(&self, config: &Config) -> &'static dyn Assignor {
+    pub fn assignor(&self, config: &Config) -> &'static dyn Assignor {
         let votes = |name: &&String| self.assignor_votes.get(name.as_bytes());
         let chosen = config.consumer.assignors.iter().rev().max_by_key(votes);
         chosen.and_then(|name| assignors::by_name(name)).unwrap_or(assignors::ALL[0])

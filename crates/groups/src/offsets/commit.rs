@@ -134,6 +134,7 @@ impl Offsets {
                 leader_epoch: partition.committed_leader_epoch,
                 offset: partition.committed_offset,
                 commit_wall_ms: turn.now.wall_ms,
+                moved_wall_ms: turn.now.wall_ms,
                 extras: Offset::extras(metadata, expire_wall_ms),
             };
             turn.output.records.offset(turn.group_id, name, topic.id, &offset);

@@ -45,7 +45,7 @@ impl<W> Coordinator<W> {
 
 impl<W> Group<W> {
     /// The earliest time from which retention may count, or `None` if nothing may expire now.
-    fn retention_start_wall_ms(&self) -> Option<i64> {
+    pub fn retention_start_wall_ms(&self) -> Option<i64> {
         match &self.membership {
             Membership::Classic(group) => match group.phase {
                 Phase::Empty => Some(group.phase_wall_ms),
@@ -67,8 +67,7 @@ impl<W> Group<W> {
         let mut offsets = std::mem::take(&mut self.offsets);
         let subscribed = std::cell::LazyCell::new(|| self.subscribed());
         offsets.erase_where(turn, |topic, offset| {
-            let by_default = || start_ms.max(offset.commit_wall_ms).saturating_add(retention_ms);
-            offset.expire_wall_ms().unwrap_or_else(by_default) <= now_ms && !subscribed.contains(topic)
+            offset.expiry_wall_ms(start_ms, retention_ms) <= now_ms && !subscribed.contains(topic)
         });
         drop(subscribed);
         self.offsets = offsets;

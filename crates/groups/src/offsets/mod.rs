@@ -15,14 +15,16 @@ use uuid::Uuid;
 
 use crate::records::Key;
 use crate::turn::{Turn, keep};
-use crate::{Map, Topic};
+use crate::{Map, Metadata, Topic};
 
-/// 32 bytes, since a broker may hold millions.
+/// 40 bytes, since a broker may hold millions.
 pub(crate) struct Offset {
     pub partition: i32,
     pub leader_epoch: i32,
     pub offset: i64,
     pub commit_wall_ms: i64,
+    /// When a commit last changed `offset`, as far as the log still tells.
+    pub moved_wall_ms: i64,
     pub extras: Option<Box<Extras>>,
 }
 
@@ -45,6 +47,11 @@ impl Offset {
 
     pub fn expire_wall_ms(&self) -> Option<i64> {
         self.extras.as_ref()?.expire_wall_ms
+    }
+
+    /// When it expires, if retention counts from `start_ms` at the earliest.
+    pub fn expiry_wall_ms(&self, start_ms: i64, retention_ms: i64) -> i64 {
+        self.expire_wall_ms().unwrap_or_else(|| start_ms.max(self.commit_wall_ms).saturating_add(retention_ms))
     }
 }
 
@@ -86,6 +93,9 @@ impl TopicOffsets {
         }
         let page = &mut self.pages[page];
         match Self::search(page, offset.partition) {
+            Ok(at) if page[at].offset == offset.offset => {
+                page[at] = Offset { moved_wall_ms: page[at].moved_wall_ms, ..offset };
+            }
             Ok(at) => page[at] = offset,
             Err(at) => page.insert(at, offset),
         }
@@ -159,6 +169,15 @@ impl Offsets {
 
     pub fn erase_where<W>(&mut self, turn: &mut Turn<W>, mut doomed: impl FnMut(&str, &Offset) -> bool) {
         self.topics.retain(|name, topic| topic.erase_where(turn, name, |offset| doomed(name, offset)));
+    }
+
+    /// Those of the topics that exist now.
+    pub fn current<'a>(
+        &'a self,
+        metadata: &dyn Metadata,
+    ) -> impl Iterator<Item = (&'a str, impl Iterator<Item = &'a Offset> + use<'a>)> {
+        let current = self.topics.iter().filter(|(name, topic)| topic.belong_to(metadata.topic(name)));
+        current.map(|(name, topic)| (name.as_str(), topic.iter()))
     }
 
     pub fn has_any(&self, topics: &BTreeSet<&str>) -> bool {

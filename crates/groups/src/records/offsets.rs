@@ -33,5 +33,5 @@ pub(crate) fn read(partition: i32, value: &[u8]) -> Result<(Uuid, Offset), BadRe
     let expire_wall_ms = if version == 1 { Some(value.i64()?).filter(|&ms| ms != -1) } else { None };
     let topic_id = value.tag_zero()?.map_or(Ok(Uuid::nil()), |mut field| field.uuid())?;
     let extras = Offset::extras(metadata, expire_wall_ms);
-    Ok((topic_id, Offset { partition, leader_epoch, offset, commit_wall_ms, extras }))
+    Ok((topic_id, Offset { partition, leader_epoch, offset, commit_wall_ms, moved_wall_ms: commit_wall_ms, extras }))
 }

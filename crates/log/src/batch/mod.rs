@@ -88,6 +88,11 @@ impl<'a> Header<'a> {
         self.has(TRANSACTIONAL)
     }
 
+    /// That of the batch's first record, before any compaction.
+    pub fn first_timestamp(self) -> i64 {
+        if self.has_log_append_time() { self.max_timestamp() } else { i64::from_be_bytes(self.field(BASE_TIMESTAMP)) }
+    }
+
     pub fn max_timestamp(self) -> i64 {
         i64::from_be_bytes(self.field(MAX_TIMESTAMP))
     }

@@ -1,5 +1,6 @@
 //! One partition's log. Only its shard's `apply` changes what it holds; the cleaner changes only how it is stored.
 
+mod backlog;
 mod epochs;
 mod index;
 mod producers;
@@ -14,6 +15,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+pub use self::backlog::Backlog;
 use self::epochs::Epochs;
 use self::producers::Producers;
 pub use self::read::{FileRange, Found, Read, ReadError, ReadLimit};

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Done, Refused, ShardId, Shared};
 use crate::entry::{self, AppendResult, Command, JournalRecord};
@@ -181,7 +181,9 @@ impl Shared {
         *is_retry = true;
         journal.write(&mut frame.bytes)?;
         if frame.needs_sync {
+            let started = Instant::now();
             journal.sync()?;
+            self.fsyncs.record(started.elapsed());
         }
         *is_retry = false;
         *owes_receipt = std::mem::take(&mut frame.needs_sync);

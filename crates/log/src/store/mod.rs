@@ -19,6 +19,7 @@ use crate::disk::{Disk, Space};
 use crate::entry::{AppendResult, Command};
 use crate::error::{At, Error, Result};
 use crate::journal::Files;
+use crate::latencies::Latencies;
 use crate::shard::Shard;
 use crate::volume::Volume;
 
@@ -77,6 +78,7 @@ struct Shared {
     chores_changed: Condvar,
     /// Journal bytes that no checkpoint has set out to cover.
     unchecked_bytes: AtomicU64,
+    fsyncs: Latencies,
 }
 
 impl Store {
@@ -118,6 +120,11 @@ impl Store {
 
     pub fn space(&self) -> Result<Space> {
         self.shared.options.disk.space(self.dir()).at(self.dir())
+    }
+
+    /// Of the journal.
+    pub fn fsyncs(&self) -> &Latencies {
+        &self.shared.fsyncs
     }
 
     /// Whether batches of `bytes` may be proposed. What keeps the broker alive or frees space need not ask.

@@ -80,6 +80,7 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
         writer: Mutex::new(writer),
         chores: Mutex::default(),
         chores_changed: Condvar::new(),
+        fsyncs: Default::default(),
         unchecked_bytes: AtomicU64::new(replayed_bytes),
         options,
         volume,

@@ -1,0 +1,48 @@
+//! What is wrong with a group, in plain words. It rests on views alone, so it serves for another broker's groups too.
+
+mod assignment;
+mod offsets;
+mod past;
+pub mod words;
+
+use kohort_views::{Event, Group, GroupSummary, Health};
+pub use past::WINDOW_MS;
+
+/// Fills in what follows from a group's members and partitions: its coverage, lag, findings and health.
+/// `recent` is its history since [`WINDOW_MS`] ago.
+pub fn complete(group: &mut Group, recent: &[Event]) {
+    let subscriptions = assignment::Subscriptions::of(group);
+    let coverage = subscriptions.as_ref().and_then(|subscriptions| subscriptions.coverage(group));
+    let mut findings = Vec::new();
+    if let Some(subscriptions) = subscriptions.as_ref().filter(|_| is_settled(group)) {
+        findings.extend(assignment::findings(group, subscriptions));
+    }
+    findings.extend(offsets::findings(group));
+    findings.extend(past::findings(group, recent));
+    findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.kind));
+    group.coverage = coverage;
+    group.lag = group.partitions.iter().filter_map(|partition| partition.lag).reduce(i64::saturating_add);
+    group.lag_seconds = group.partitions.iter().filter_map(|partition| partition.lag_seconds).reduce(f64::max);
+    group.health = findings.first().map_or(Health::Healthy, |gravest| gravest.severity);
+    group.findings = findings;
+}
+
+pub fn summary(group: &Group) -> GroupSummary {
+    GroupSummary {
+        id: group.id.clone(),
+        protocol: group.protocol,
+        state: group.state.clone(),
+        health: group.health,
+        members: group.members.len(),
+        topics: group.partitions.chunk_by(|a, b| a.topic == b.topic).map(|run| run[0].topic.clone()).collect(),
+        coverage: group.coverage,
+        lag: group.lag,
+        lag_seconds: group.lag_seconds,
+        findings: group.findings.iter().map(|finding| finding.kind).collect(),
+    }
+}
+
+/// During a rebalance, partitions are rightly without owners and members without partitions.
+fn is_settled(group: &Group) -> bool {
+    group.state == "Stable" && !group.is_rebalancing
+}
