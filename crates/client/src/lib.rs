@@ -1,7 +1,19 @@
-//! A bare-protocol client for any Kafka-compatible broker: one connection, any request, any version.
+//! A small client for any Kafka-compatible broker, in two layers.
 //!
-//! It knows nothing of Kohort, so the tests and the benchmark treat every broker alike. It never retries and never
-//! chooses a version.
+//! A [`Connection`] is one socket: any request, at any version. It never retries and never chooses a version.
+//! A [`Client`] is a cluster: it negotiates versions, finds leaders and coordinators, and retries until a deadline.
+//! [`Producer`], [`Reader`], [`Member`] and [`Consumer`] are built on that.
+//!
+//! It must not know how Kohort answers, so that it treats every broker alike. It takes only Kafka's own formats and
+//! assignors from Kohort's other crates.
+
+mod admin;
+mod client;
+mod errors;
+mod group;
+mod link;
+mod records;
+mod routes;
 
 use std::collections::VecDeque;
 
@@ -11,6 +23,13 @@ use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+
+pub use admin::{Description, Listing, NewTopic, Offsets, Position, Resource, ResourceKind};
+pub use client::{Client, Options};
+pub use errors::{NoSuchTopic, Refused, Unreachable, Unsupported, check, check_with, refusal};
+pub use group::{Consumer, GroupProtocol, Member, Membership};
+pub use records::{Codec, Consumed, Producer, Reader, Record, partition_for};
+pub use routes::{Broker, TopicPartition, address, by_topic, topic_name};
 
 const READ_BYTES: usize = 16 * 1024;
 
@@ -105,4 +124,14 @@ impl Connection {
             ensure!(self.stream.read_buf(&mut self.input).await? > 0, "the broker closed the connection");
         }
     }
+}
+
+/// Callers spawn these, and one guard held across an await would forbid it.
+#[allow(dead_code)]
+fn futures_are_send(client: &Client, producer: &mut Producer, consumer: &mut Consumer, topic: &NewTopic) {
+    fn is_send(_: impl Send) {}
+    is_send((client.create_topic(topic), client.groups(), client.describe_group(""), client.sizes(&[])));
+    is_send((Producer::new(client, "", true), producer.send(Vec::new())));
+    is_send(consumer.poll(std::time::Duration::ZERO));
+    is_send(consumer.close(""));
 }

@@ -43,6 +43,7 @@ mod step;
 mod turn;
 mod view;
 
+pub use classic::embedded;
 pub use config::{Config, ConsumerConfig, GroupConfig, Limits, MigrationPolicy};
 pub use consumer::{CompiledRegex, FinishedJob, Job, Load};
 pub use coordinator::Coordinator;

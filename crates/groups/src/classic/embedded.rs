@@ -12,7 +12,7 @@ use crate::records::codec::{Reader, Writer};
 pub(crate) const PROTOCOL_TYPE: &str = "consumer";
 const NEWEST_VERSION: i16 = 3;
 
-pub(crate) type Partitions<'a> = Vec<(&'a str, Vec<i32>)>;
+pub type Partitions<'a> = Vec<(&'a str, Vec<i32>)>;
 
 pub(crate) struct Subscription<'a> {
     /// Sorted and distinct.
@@ -22,7 +22,7 @@ pub(crate) struct Subscription<'a> {
     pub rack_id: Option<&'a str>,
 }
 
-pub(crate) struct Assignment<'a> {
+pub struct Assignment<'a> {
     pub partitions: Partitions<'a>,
     pub user_data: &'a [u8],
 }
@@ -45,7 +45,7 @@ fn read_topics<'a>(reader: &mut Reader<'a>) -> Option<(Vec<&'a str>, &'a [u8])> 
 }
 
 /// The subscribed topics, sorted. Only the fields of version 0 need be sound.
-pub(crate) fn topics(metadata: &[u8]) -> Option<Vec<&str>> {
+pub fn topics(metadata: &[u8]) -> Option<Vec<&str>> {
     Some(read_topics(&mut open(metadata)?.1)?.0)
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn subscription(metadata: &[u8]) -> Option<Subscription<'_>> {
     Some(Subscription { topics, user_data, owned, rack_id })
 }
 
-pub(crate) fn assignment(bytes: &[u8]) -> Option<Assignment<'_>> {
+pub fn assignment(bytes: &[u8]) -> Option<Assignment<'_>> {
     if bytes.is_empty() {
         return Some(Assignment { partitions: Vec::new(), user_data: &[] });
     }
@@ -66,7 +66,7 @@ pub(crate) fn assignment(bytes: &[u8]) -> Option<Assignment<'_>> {
 }
 
 /// An assignment at the version of the member's subscription, as far as that is known here.
-pub(crate) fn write_assignment(subscription: &[u8], topics: &[(StrBytes, impl Iterator<Item = i32> + Clone)]) -> Bytes {
+pub fn write_assignment(subscription: &[u8], topics: &[(StrBytes, impl Iterator<Item = i32> + Clone)]) -> Bytes {
     let mut bytes = Vec::new();
     let mut out = Writer::new(&mut bytes, false);
     out.i16(open(subscription).map_or(0, |(version, _)| version.min(NEWEST_VERSION)));

@@ -1,6 +1,6 @@
 //! Classic groups: JoinGroup, SyncGroup, Heartbeat and LeaveGroup, with assignments made by a leader among the members.
 
-pub(crate) mod embedded;
+pub mod embedded;
 mod habits;
 mod holds;
 mod join;

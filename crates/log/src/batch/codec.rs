@@ -50,7 +50,7 @@ impl Codec {
         }
     }
 
-    pub(super) fn compress(self, input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+    pub fn compress(self, input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
         match self {
             Self::None => output.extend_from_slice(input),
             Self::Gzip => {

@@ -93,6 +93,10 @@ impl<'a> Header<'a> {
         if self.has_log_append_time() { self.max_timestamp() } else { i64::from_be_bytes(self.field(BASE_TIMESTAMP)) }
     }
 
+    pub fn is_control(self) -> bool {
+        self.has(CONTROL)
+    }
+
     pub fn max_timestamp(self) -> i64 {
         i64::from_be_bytes(self.field(MAX_TIMESTAMP))
     }

@@ -11,6 +11,20 @@ pub struct Record<'a> {
     pub encoded: &'a [u8],
 }
 
+impl<'a> Record<'a> {
+    /// Each header's key and value.
+    pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
+        let after_count = |mut encoded: &'a [u8]| {
+            let mut body = nullable_bytes(&mut encoded)??.get(1..)?;
+            let _deltas = (varlong(&mut body)?, varint(&mut body)?);
+            let _key_and_value = (nullable_bytes(&mut body)?, nullable_bytes(&mut body)?);
+            varint(&mut body).map(|_count| body)
+        };
+        let mut rest = after_count(self.encoded).unwrap_or_default();
+        std::iter::from_fn(move || Some((nullable_bytes(&mut rest)??, nullable_bytes(&mut rest)?)))
+    }
+}
+
 /// Uncompressed records, one after another. A malformed record ends the walk with an error.
 pub struct Records<'a> {
     rest: &'a [u8],
