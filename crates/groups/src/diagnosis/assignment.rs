@@ -137,7 +137,9 @@ fn uneven(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPart
     }
     let (assignor, setting) = match group.protocol {
         Protocol::Consumer => ("uniform", "group.remote.assignor=uniform"),
-        _ => ("cooperative-sticky", "partition.assignment.strategy=cooperative-sticky (Java: CooperativeStickyAssignor)"),
+        _ => {
+            ("cooperative-sticky", "partition.assignment.strategy=cooperative-sticky (Java: CooperativeStickyAssignor)")
+        }
     };
     let summary = format!("The assignment is uneven: members own from {fewest} to {}.", count(most, "partition"));
     let evidence = vec![
@@ -191,7 +193,10 @@ fn idle(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPartit
     } else {
         "There are partitions enough. Change the assignor, or the idle members' subscription."
     };
-    Some(Finding { members: ids(idle), ..finding(FindingKind::IdleMembers, Health::Warning, summary, evidence, advice) })
+    Some(Finding {
+        members: ids(idle),
+        ..finding(FindingKind::IdleMembers, Health::Warning, summary, evidence, advice)
+    })
 }
 
 fn differing(subscriptions: &Subscriptions) -> Option<Finding> {

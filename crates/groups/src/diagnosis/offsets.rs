@@ -53,7 +53,8 @@ fn stalled(group: &Group) -> Option<Finding> {
             span(group.seen_at_ms - other.moved_at_ms.unwrap_or_default()),
         )
     });
-    let summary = format!("No progress is made on {}, while the same member commits other partitions.", names(&stalled));
+    let summary =
+        format!("No progress is made on {}, while the same member commits other partitions.", names(&stalled));
     let advice = "Look in the owner's log for a record at that offset which keeps failing, or a partition that was \
                   paused and not resumed. To skip the record, stop the group and use `kohort group reset`.";
     let owners: BTreeSet<_> = stalled.iter().map(|partition| partition.owners[0].clone()).collect();
