@@ -14,13 +14,18 @@ mod group;
 mod link;
 mod records;
 mod routes;
+mod security;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
+use kohort_security::Stream;
+use kohort_security::sasl::Credentials;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -30,6 +35,7 @@ pub use errors::{NoSuchTopic, Refused, Unreachable, Unsupported, check, check_wi
 pub use group::{Consumer, GroupProtocol, Member, Membership};
 pub use records::{Codec, Consumed, Producer, Reader, Record, partition_for};
 pub use routes::{Broker, TopicPartition, address, by_topic, topic_name};
+pub use security::{Denied, Security};
 
 const READ_BYTES: usize = 16 * 1024;
 
@@ -64,7 +70,9 @@ pub fn decode_frame<R: Request>(version: i16, mut frame: Bytes) -> Result<(i32, 
 
 /// One socket. Requests may be pipelined: `send` several, then `receive` their replies in order.
 pub struct Connection {
-    stream: TcpStream,
+    stream: Stream,
+    /// When to log in again, and as whom.
+    renewal: Option<(Instant, Arc<Credentials>)>,
     input: BytesMut,
     client_id: String,
     last_correlation_id: i32,
@@ -74,10 +82,25 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(address: &str, client_id: &str) -> Result<Self> {
-        let stream = TcpStream::connect(address).await.with_context(|| format!("cannot connect to {address}"))?;
-        stream.set_nodelay(true)?;
-        let client_id = client_id.to_owned();
-        Ok(Self { stream, input: BytesMut::new(), client_id, last_correlation_id: 0, awaited: VecDeque::new() })
+        Self::open_with(address, client_id, &Security::default()).await
+    }
+
+    /// Fails with [`Denied`] if either end refuses the other. The login is renewed before it expires, when a request
+    /// finds no other unanswered.
+    pub async fn open_with(address: &str, client_id: &str, security: &Security) -> Result<Self> {
+        let socket = TcpStream::connect(address).await.with_context(|| format!("cannot connect to {address}"))?;
+        socket.set_nodelay(true)?;
+        security.secure(socket, address, client_id).await
+    }
+
+    fn on(stream: Stream, client_id: &str) -> Self {
+        let (renewal, input, last_correlation_id, awaited) = Default::default();
+        Self { stream, renewal, input, client_id: client_id.to_owned(), last_correlation_id, awaited }
+    }
+
+    /// For another protocol to go on with, once every request is answered.
+    pub fn into_stream(self) -> Stream {
+        self.stream
     }
 
     pub async fn call<R: Request>(&mut self, version: i16, request: &R) -> Result<R::Response> {
@@ -93,6 +116,11 @@ impl Connection {
 
     /// Sends a request that gets no reply: a Produce with `acks=0`.
     pub async fn send_unanswered<R: Request>(&mut self, version: i16, request: &R) -> Result<()> {
+        if let Some((_, credentials)) =
+            self.renewal.take_if(|(due, _)| self.awaited.is_empty() && *due <= Instant::now())
+        {
+            Box::pin(self.log_in(credentials)).await?;
+        }
         self.last_correlation_id = self.last_correlation_id.wrapping_add(1);
         let frame = encode_frame(version, self.last_correlation_id, Some(&self.client_id), request)?;
         self.send_bytes(&frame).await
@@ -109,7 +137,8 @@ impl Connection {
 
     /// Writes bytes as they are: frames encoded ahead of time, or malformed ones.
     pub async fn send_bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        Ok(self.stream.write_all(bytes).await?)
+        self.stream.write_all(bytes).await?;
+        Ok(self.stream.flush().await?)
     }
 
     /// Reads the next frame, without its size prefix. Safe to cancel.
@@ -121,7 +150,10 @@ impl Connection {
                 return Ok(self.input.split_to(frame_bytes - 4).freeze());
             }
             self.input.reserve((frame_bytes - self.input.len()).max(READ_BYTES));
-            ensure!(self.stream.read_buf(&mut self.input).await? > 0, "the broker closed the connection");
+            let read = self.stream.read_buf(&mut self.input).await;
+            let is_tls_alert = matches!(self.input[..], [0x15, 0x03, _, 0, 2, _, _]);
+            ensure!(!is_tls_alert, Denied("the listener speaks TLS: set security.protocol".to_owned()));
+            ensure!(read.map_err(security::tls_failure)? > 0, "the broker closed the connection");
         }
     }
 }

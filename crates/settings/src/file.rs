@@ -13,6 +13,11 @@ use crate::sources::Assignment;
 
 pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
 
+/// Each name with its value, in order. It is for a client's file, whose names are not in the table.
+pub fn read_properties(path: &Path) -> Result<Vec<(String, String)>, Problem> {
+    Ok(read(path)?.into_iter().map(|assignment| (assignment.name, assignment.value)).collect())
+}
+
 pub(crate) fn read(path: &Path) -> Result<Vec<Assignment>, Problem> {
     let shared: Arc<Path> = path.into();
     let at = |line| Origin::File { path: shared.clone(), line };

@@ -35,6 +35,7 @@ mod value;
 pub use alter::Operation;
 pub use cluster::ClusterSettings;
 pub use describe::{Entry, Source, Synonym};
+pub use file::read_properties;
 pub use listeners::Listener;
 pub use problem::{Origin, Problem};
 pub use resolved::{Compression, GroupConfig, TopicConfig};
