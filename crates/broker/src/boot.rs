@@ -63,10 +63,7 @@ impl Boot {
         let shards =
             || (0u16..).zip(&view.shards).filter(|(id, _)| self.is_broker || ShardId(*id) == ShardId::METADATA);
         let leaderless: Vec<_> = shards().filter(|(_, shard)| shard.leader.is_none()).map(|(id, _)| id).collect();
-        let behind = shards().filter(|(_, shard)| {
-            shard.joining.contains(&me) || shard.replicas.contains(&me) && !shard.in_sync.contains(&me)
-        });
-        let behind: Vec<_> = behind.map(|(id, _)| id).collect();
+        let behind: Vec<_> = shards().filter(|(_, shard)| shard.is_behind(me)).map(|(id, _)| id).collect();
         let down: Vec<_> =
             view.nodes.iter().filter(|node| node.state == NodeState::Down).map(|node| node.profile.id).collect();
         if view.shard(ShardId::METADATA).leader.is_none() {

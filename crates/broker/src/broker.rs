@@ -8,11 +8,12 @@ use kohort_cluster::Shards;
 use kohort_settings::Settings;
 use tokio::sync::mpsc;
 
+use crate::api::Timings;
 use crate::fetch::Sessions;
 use crate::groups::Coordinators;
 use crate::leadership::Leadership;
 use crate::metadata::{Catalog, ProducerIds};
-use crate::{Error, wire};
+use crate::{Error, inspect, wire};
 
 pub struct Broker {
     pub node_id: BrokerId,
@@ -23,6 +24,8 @@ pub struct Broker {
     pub coordinators: Coordinators,
     pub producer_ids: ProducerIds,
     pub fetch_sessions: Sessions,
+    pub timings: Timings,
+    pub views: inspect::Memory,
     failures: mpsc::Sender<Error>,
 }
 
@@ -36,6 +39,8 @@ impl Broker {
             coordinators: Coordinators::new(settings),
             producer_ids: ProducerIds::default(),
             fetch_sessions: Sessions::new(settings),
+            timings: Timings::default(),
+            views: inspect::Memory::default(),
             shards,
             failures,
         })

@@ -8,12 +8,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::broker::Broker;
-use crate::metadata;
+use crate::{inspect, metadata};
 
 /// Nodes of two releases may meet in a rolling upgrade: add variants at the end.
 #[derive(Serialize, Deserialize)]
 pub enum Call {
     Metadata(metadata::Call),
+    Inspect(inspect::Question),
 }
 
 impl Broker {
@@ -37,6 +38,7 @@ impl Broker {
 
     async fn answer(self: Arc<Self>, call: Call) -> Vec<u8> {
         match call {
+            Call::Inspect(question) => self.answer_inspection(question).await,
             Call::Metadata(call) => encode(&self.answer_metadata(call).await),
         }
     }

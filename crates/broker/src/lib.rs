@@ -16,6 +16,7 @@ mod fetch;
 mod groups;
 mod host;
 mod housekeeping;
+mod inspect;
 mod leadership;
 mod metadata;
 mod net;
@@ -24,5 +25,6 @@ mod wire;
 mod writes;
 
 pub use backup::back_up;
+pub use inspect::{Inspector, Viewer};
 pub use metadata::check_name as check_topic_name;
 pub use server::{Error, Options, Server, WrapDisk};

@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 
 use crate::boot::{Boot, Gate};
 use crate::broker::Broker;
+use crate::inspect::Inspector;
 use crate::net::{Listeners, Sockets};
 
 /// Replaying this much of the journal takes about a tenth of a second.
@@ -55,6 +56,7 @@ pub struct Server {
     storage: Storage,
     profile: Profile,
     gate: Gate,
+    inspector: Inspector,
     boot: JoinHandle<Result<(), Error>>,
     failures: mpsc::Receiver<Error>,
     throwaway: bool,
@@ -101,6 +103,8 @@ impl Server {
         let gate = Gate::new(None);
         let listeners = Listeners::serve(sockets, &settings, gate.clone(), gateway.clone());
         let (is_broker, is_alone, opened) = (profile.is_broker, alone.is_some(), gate.clone());
+        let inspector = Inspector::new();
+        let attached = inspector.clone();
         let boot = tokio::spawn(async move {
             let shards = match gateway {
                 Some(gateway) => gateway.shards().await,
@@ -109,17 +113,21 @@ impl Server {
             // A node that has failed reports that by itself.
             let Some(shards) = shards else { return std::future::pending().await };
             warn_of_fixed_settings(&settings, &shards.store);
-            Boot { broker: Broker::new(shards, &settings, failed), gate: opened, topics, is_broker, is_alone }
-                .run()
-                .await
+            let broker = Broker::new(shards, &settings, failed);
+            attached.attach(&broker);
+            Boot { broker, gate: opened, topics, is_broker, is_alone }.run().await
         });
-        Ok(Self { listeners, storage, profile, gate, boot, failures, throwaway })
+        Ok(Self { listeners, storage, profile, gate, inspector, boot, failures, throwaway })
     }
 
     /// The first listener's advertised `host:port`, or the controller listener's on a node that is not a broker.
     pub fn address(&self) -> String {
         let first = self.profile.endpoints.first();
         first.map_or_else(|| self.profile.address.clone(), |endpoint| endpoint.address())
+    }
+
+    pub fn inspector(&self) -> Inspector {
+        self.inspector.clone()
     }
 
     /// Each listener's advertised port.

@@ -67,6 +67,13 @@ pub struct ShardView {
     pub progress: Vec<(i32, u64)>,
 }
 
+impl ShardView {
+    /// Whether the node is to hold the shard, and has yet to catch up on it.
+    pub fn is_behind(&self, node: i32) -> bool {
+        self.joining.contains(&node) || self.replicas.contains(&node) && !self.in_sync.contains(&node)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
     pub cluster_id: String,

@@ -17,8 +17,12 @@ use crate::{Config, Coordinator, Identity, Metadata, Reply, Step};
 const SECOND_ROUND_MS: i64 = 10_000;
 
 impl<W> Coordinator<W> {
-    pub fn group_ids(&self) -> Vec<StrBytes> {
-        self.groups.keys().cloned().collect()
+    pub fn group_ids(&self, limit: usize) -> Vec<StrBytes> {
+        self.groups.keys().take(limit).cloned().collect()
+    }
+
+    pub fn has(&self, group_id: &str) -> bool {
+        self.find(group_id).is_some()
     }
 
     pub fn group_count(&self) -> usize {

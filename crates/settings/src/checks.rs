@@ -21,6 +21,7 @@ pub(crate) fn at_start(settings: &Settings) -> Result<(), Problem> {
         }
     }
     groups(settings)?;
+    settings.http_listener()?;
     let queued = settings.get(QUEUED_MAX_REQUEST_BYTES);
     if settings.is_set(QUEUED_MAX_REQUEST_BYTES) && queued > 0 {
         in_order(settings, SOCKET_REQUEST_MAX_BYTES, QUEUED_MAX_REQUEST_BYTES)?;

@@ -67,6 +67,19 @@ pub(crate) fn host_and_port(address: &str) -> Option<(&str, u16)> {
     (host.is_empty() || is_host).then_some((host, port.parse().ok()?))
 }
 
+impl Settings {
+    /// The host and port to bind for HTTP, unless it is off.
+    pub fn http_listener(&self) -> Result<Option<(String, u16)>, Problem> {
+        let (key, text) = (crate::keys::KOHORT_HTTP_LISTENER, self.get(crate::keys::KOHORT_HTTP_LISTENER));
+        if text.is_empty() || text.eq_ignore_ascii_case("off") {
+            return Ok(None);
+        }
+        let why = "write it as HOST:PORT, such as 0.0.0.0:9308, or as off";
+        let (host, port) = host_and_port(&text).ok_or_else(|| self.problem(key, why))?;
+        Ok(Some((if host.is_empty() { "0.0.0.0" } else { host }.to_owned(), port)))
+    }
+}
+
 pub(crate) fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -4,13 +4,15 @@ mod call;
 mod dispatch;
 mod layout;
 mod lists;
+mod timings;
 
 pub use call::Call;
-use dispatch::{Api, Response};
-pub use dispatch::{Pace, Respond, Started, find};
+use dispatch::Response;
+pub use dispatch::{Api, Pace, Respond, Started, find};
 use kafka_protocol::messages::ApiKey;
 pub use layout::Address;
 pub use produce::RefusedStarts;
+pub use timings::Timings;
 
 macro_rules! table {
     ($($key:ident $min:literal..=$max:literal $pace:ident $file:ident;)*) => {

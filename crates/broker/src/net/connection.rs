@@ -17,7 +17,7 @@ use super::Client;
 use super::client::NO_REQUEST;
 use super::inbox::{Inbox, Limits};
 use super::outbox::Outbox;
-use crate::api::{self, Pace, Started};
+use crate::api::{self, Api, Pace, Started};
 use crate::broker::Broker;
 use crate::wire::{Frame, Hangup};
 
@@ -69,7 +69,8 @@ enum Reply<'a> {
 
 struct InFlight<'a> {
     reply: Reply<'a>,
-    pace: Pace,
+    api: &'static Api,
+    started_at: std::time::Instant,
     bytes: usize,
     _memory: Option<OwnedSemaphorePermit>,
 }
@@ -150,6 +151,7 @@ impl Connection<'_> {
                 Reply::Ready(reply) => std::mem::replace(reply, Ok(Frame::default())),
             };
             self.in_flight_bytes -= oldest.bytes;
+            self.broker.timings.record(oldest.api, oldest.started_at.elapsed());
             self.in_flight.pop_front();
             self.deliver(reply);
         }
@@ -180,7 +182,7 @@ impl Connection<'_> {
         };
         let (frame, memory) = self.inbox.take();
         self.note_next();
-        let bytes = frame.len();
+        let (bytes, started_at) = (frame.len(), std::time::Instant::now());
         self.client.has_proposed.store(false, Relaxed);
         // The first poll is the one that proposes, so it cannot wait for its turn.
         let reply = match api.start(self.broker, self.client, &mut self.client_id, frame) {
@@ -191,10 +193,13 @@ impl Connection<'_> {
             Err(hangup) => Reply::Ready(Err(hangup)),
         };
         match reply {
-            Reply::Ready(reply) if self.in_flight.is_empty() => self.deliver(reply),
+            Reply::Ready(reply) if self.in_flight.is_empty() => {
+                self.broker.timings.record(api, started_at.elapsed());
+                self.deliver(reply);
+            }
             reply => {
                 self.in_flight_bytes += bytes;
-                self.in_flight.push_back(InFlight { reply, pace: api.pace, bytes, _memory: memory });
+                self.in_flight.push_back(InFlight { reply, api, started_at, bytes, _memory: memory });
             }
         }
         true
@@ -211,7 +216,7 @@ impl Connection<'_> {
 
     fn is_over(&self) -> bool {
         // What a client sent before it closed is still done, as `acks=0` needs. But nobody is left to wait for news.
-        let is_parked = self.in_flight.front().is_some_and(|oldest| oldest.pace == Pace::Parks);
+        let is_parked = self.in_flight.front().is_some_and(|oldest| oldest.api.pace == Pace::Parks);
         let is_ending = self.inbox.is_closed || self.hangup.is_some() || self.stop.is_none();
         self.inbox.is_closed && is_parked || is_ending && self.in_flight.is_empty() && self.outbox.is_empty()
     }

@@ -2,8 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use kohort_broker::WrapDisk;
+use kohort_console::Console;
 use kohort_settings::{Settings, Sources, keys};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -48,7 +50,7 @@ fn parse_override(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(Error::new)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::new)?;
     runtime.block_on(serve(arguments, wrap_disk))
 }
 
@@ -66,12 +68,17 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     raise_descriptor_limit();
     let storage = describe_storage(&launch.settings, arguments.ephemeral);
     let role = if launch.settings.listeners().is_empty() { "controller" } else { "bootstrap.servers" };
+    let console = kohort_console::bind(&launch.settings).await.map_err(Error::new)?;
     let broker = launch.start(&arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
-    let nodes = broker.nodes.clone();
+    let (nodes, url) = (broker.nodes.clone(), console.as_ref().map(Console::url));
+    if let Some(console) = console {
+        tokio::spawn(console.serve(inspectors(&broker), Vec::new()));
+    }
     // On another thread, so that a signal also stops a node that is still waiting for its cluster.
     let stopped = tokio::task::spawn_blocking(move || {
         let Some(addresses) = nodes.ready() else { return };
         tracing::info!("Kohort {} {storage}", env!("CARGO_PKG_VERSION"));
+        url.inspect(|url| tracing::info!("the console is at {url}"));
         // A broker whose output is closed is still of use.
         let _ = writeln!(io::stdout(), "Kohort is ready: {role}={addresses}");
         nodes.failed();
@@ -83,6 +90,11 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
         _ = stopped => {}
     }
     broker.stop()
+}
+
+pub(super) fn inspectors(broker: &crate::Broker) -> kohort_console::Nodes {
+    let nodes = broker.nodes.clone();
+    Arc::new(move || nodes.running().into_iter().map(|node| node.inspector).collect())
 }
 
 fn sources(arguments: &Arguments) -> Sources {

@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use kohort_broker::{Options, Server, WrapDisk};
+use kohort_broker::{Inspector, Options, Server, WrapDisk};
 use kohort_settings::{Listener, Settings, keys};
 use tokio::net::TcpSocket;
 use tokio::runtime::{self, Runtime};
@@ -31,6 +31,7 @@ pub(crate) struct Plan {
 #[derive(Clone)]
 pub(crate) struct Running {
     pub id: i32,
+    pub inspector: Inspector,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,7 +104,7 @@ async fn run(options: Options, reporter: &Reporter, stop: oneshot::Receiver<Endi
     let mut server = Server::start(options).await.map_err(Error::new)?;
     board.change(*place, |status| {
         (status.phase, status.address, status.ports) = (Phase::Listening, server.address(), server.ports());
-        status.running = Some(Running { id });
+        status.running = Some(Running { id, inspector: server.inspector() });
     });
     let serve = async {
         server.ready().await.map_err(Error::new)?;

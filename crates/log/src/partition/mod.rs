@@ -108,6 +108,11 @@ impl Partition {
         self.state.lock().segments.iter().map(|segment| segment.log.bytes()).sum()
     }
 
+    /// `None` while it is empty.
+    pub fn max_timestamp(&self) -> Option<i64> {
+        self.state.lock().segments.iter().map(|segment| segment.summary.max_timestamp).max()
+    }
+
     /// The leader epoch in which `offset` was written.
     pub fn epoch_at(&self, offset: i64) -> Option<i32> {
         self.state.lock().ledger.epochs.at(offset)

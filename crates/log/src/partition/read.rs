@@ -142,8 +142,7 @@ impl Partition {
 
     /// The first record with the greatest timestamp. It may wait for the disk.
     pub fn find_max_timestamp(&self) -> Result<Option<Found>> {
-        let greatest = self.state.lock().segments.iter().map(|segment| segment.summary.max_timestamp).max();
-        let Some(greatest) = greatest.filter(|&timestamp| timestamp >= 0) else { return Ok(None) };
+        let Some(greatest) = self.max_timestamp().filter(|&timestamp| timestamp >= 0) else { return Ok(None) };
         if let Some(found) = self.find_timestamp(greatest)? {
             return Ok(Some(found));
         }

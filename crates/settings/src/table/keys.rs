@@ -200,6 +200,11 @@ keys! {
     KOHORT_SHARDS: i32 = row("kohort.shards").default("12").between(1, 1024);
     /// Free disk space below which records and commits are refused, so that groups and deletions keep working.
     KOHORT_DISK_RESERVE_BYTES: i64 = row("kohort.disk.reserve.bytes").default("67108864").min(0);
+    /// The `host:port` of the console, the HTTP API and metrics, or `off`. If the default is taken, the broker starts
+    /// without them.
+    KOHORT_HTTP_LISTENER: String = row("kohort.http.listener").default("127.0.0.1:9308");
+    /// More names by which HTTP may be reached, besides addresses, `localhost`, advertised hosts and private names.
+    KOHORT_HTTP_ALLOWED_HOSTS: Vec<String> = row("kohort.http.allowed.hosts").default("");
     /// The form of the broker's own log lines.
     KOHORT_LOG_FORMAT: String = row("kohort.log.format").default("text").one_of(&["text", "json"]);
     /// The least severe of the broker's own log lines that are written.

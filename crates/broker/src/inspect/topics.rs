@@ -1,0 +1,65 @@
+//! Views of topics.
+
+use std::sync::Arc;
+
+use kohort_cluster::View;
+use kohort_log::ShardId;
+use kohort_views::{self as views, NoView, TopicList, TopicQuery, TopicSummary};
+
+use super::logs::{self, Log, LogQuery};
+use super::viewer::Sight;
+use super::{Viewer, elsewhere, matcher};
+use crate::broker::Broker;
+use crate::metadata::Topic;
+
+pub async fn list(broker: Arc<Broker>, viewer: Viewer, query: TopicQuery) -> Result<TopicList, NoView> {
+    let shared = broker.clone();
+    let (total, page, queries) = elsewhere(move || {
+        let (matches, mut topics) = (matcher(query.search.as_deref()), shared.catalog.topics());
+        topics.retain(|topic| matches(&topic.name) && viewer.may(&shared, Sight::Topic(&topic.name)));
+        let page = topics.iter().skip(query.offset.unwrap_or(0)).take(query.limit.unwrap_or(usize::MAX));
+        let queries: Vec<_> = page.clone().flat_map(|topic| topic.places()).map(LogQuery::of).collect();
+        (topics.len(), page.cloned().collect::<Vec<_>>(), queries)
+    })
+    .await?;
+    let mut logs = logs::ask(&broker, &queries).await.into_iter();
+    let summarize = |topic: &Arc<Topic>| {
+        let (name, is_internal, partitions) = (topic.name.to_string(), topic.is_internal(), topic.shards.len());
+        let mut summary = TopicSummary { name, is_internal, partitions, ..TopicSummary::default() };
+        for log in logs.by_ref().take(partitions).flatten() {
+            summary.records += log.bounds.end - log.bounds.start;
+            summary.size_bytes += log.size_bytes;
+        }
+        summary
+    };
+    Ok(TopicList { topics: page.iter().map(summarize).collect(), total })
+}
+
+pub fn find(broker: &Broker, viewer: &Viewer, name: &str) -> Result<Arc<Topic>, NoView> {
+    viewer.require(broker, Sight::Topic(name))?;
+    broker.catalog.topic(name).ok_or_else(|| NoView::NotFound(format!("there is no topic {name:?}")))
+}
+
+pub async fn describe(broker: Arc<Broker>, viewer: Viewer, name: String) -> Result<views::Topic, NoView> {
+    let topic = find(&broker, &viewer, &name)?;
+    let logs = logs::ask(&broker, &topic.places().map(LogQuery::of).collect::<Vec<_>>()).await;
+    let view = broker.shards.view();
+    let partitions =
+        topic.places().zip(&logs).map(|((shard, id), log)| partition(&view, shard, id.index, log.as_ref()));
+    let configs = topic.overrides.iter().filter(|_| viewer.may(&broker, Sight::TopicConfigs(&name)));
+    let configs = configs.map(|(name, value)| (name.clone(), value.clone())).collect();
+    Ok(views::Topic { name, is_internal: topic.is_internal(), configs, partitions: partitions.collect() })
+}
+
+pub fn partition(view: &View, shard: ShardId, index: i32, log: Option<&Log>) -> views::Partition {
+    let shard = view.shard(shard);
+    views::Partition {
+        partition: index,
+        leader: shard.leader,
+        replicas: shard.replicas.clone(),
+        in_sync: shard.in_sync.clone(),
+        start_offset: log.map(|log| log.bounds.start),
+        end_offset: log.map(|log| log.bounds.end),
+        size_bytes: log.map(|log| log.size_bytes),
+    }
+}

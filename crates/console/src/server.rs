@@ -1,0 +1,129 @@
+//! The listener, its connections, and which path leads where.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Extension, Json, Router, middleware};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use kohort_broker::Viewer;
+use kohort_settings::{Problem as BadSetting, Settings, keys};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use crate::guard::{self, Hosts};
+use crate::problem::Problem;
+use crate::route::{PREFIX, Route, Visit};
+use crate::{Nodes, api, metrics, openapi, page};
+
+const MAX_CONNECTIONS: usize = 512;
+const MAX_HEAD_BYTES: usize = 256 << 10;
+/// For a request's head to arrive, and so also how long a connection may be idle.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+const LAG_INTERVAL: Duration = Duration::from_secs(5);
+
+/// A listener that is bound, and yet to serve.
+pub struct Console {
+    listener: TcpListener,
+    address: SocketAddr,
+    hosts: Hosts,
+}
+
+/// `None` if HTTP is turned off, or if it is only the default address that is taken.
+pub async fn bind(settings: &Settings) -> Result<Option<Console>, BadSetting> {
+    let key = keys::KOHORT_HTTP_LISTENER;
+    let Some((host, port)) = settings.http_listener()? else { return Ok(None) };
+    let bound = TcpListener::bind((host.as_str(), port)).await;
+    match bound.and_then(|listener| Ok((listener.local_addr()?, listener))) {
+        Ok((address, listener)) => {
+            let advertised = settings.listeners().iter().map(|listener| listener.advertised_host.clone());
+            let names = settings.get(keys::KOHORT_HTTP_ALLOWED_HOSTS).into_iter().chain(advertised).chain([host]);
+            let hosts = Hosts { names: names.collect(), is_shared: !address.ip().is_loopback() };
+            Ok(Some(Console { listener, address, hosts }))
+        }
+        Err(cause) if settings.is_set(key) => Err(settings.problem(key, format!("cannot listen there: {cause}"))),
+        Err(cause) => {
+            let (what, name) = ("the console, the HTTP API and metrics are off", key.name());
+            tracing::warn!("{what}: cannot listen on {host}:{port}: {cause}. Set {name} to a free address");
+            Ok(None)
+        }
+    }
+}
+
+impl Console {
+    /// One that a browser on this machine can open.
+    pub fn url(&self) -> String {
+        match self.address {
+            any if any.ip().is_unspecified() => format!("http://localhost:{}", any.port()),
+            address => format!("http://{address}"),
+        }
+    }
+
+    /// Never ends. Dropping it closes the listener and its connections.
+    pub async fn serve(self, nodes: Nodes, mut routes: Vec<Route>) {
+        routes.splice(..0, api::routes());
+        let mut tasks = JoinSet::new();
+        tasks.spawn(sample_lag(nodes.clone()));
+        // Not before the first caller, since most brokers in tests never have one.
+        let router = std::sync::LazyLock::new(|| router(routes, self.hosts, nodes));
+        loop {
+            tokio::select! {
+                _ = tasks.join_next() => {}
+                accepted = self.listener.accept(), if tasks.len() <= MAX_CONNECTIONS => match accepted {
+                    Ok((stream, peer)) => _ = tasks.spawn(converse(stream, peer, router.clone())),
+                    Err(_) => tokio::time::sleep(ACCEPT_BACKOFF).await,
+                },
+            }
+        }
+    }
+}
+
+async fn converse(stream: TcpStream, peer: SocketAddr, router: Router) {
+    // Without it replies are only slower.
+    let _ = stream.set_nodelay(true);
+    let viewer = Viewer::Caller { principal: "User:ANONYMOUS".to_owned(), address: peer.ip().to_canonical() };
+    let service = TowerToHyperService::new(tower_layer::Layer::layer(&Extension(viewer), router));
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+    // A caller that goes away or talks nonsense is nothing to report.
+    let _ = http.serve_connection(TokioIo::new(stream), service).await;
+}
+
+fn router(routes: Vec<Route>, hosts: Hosts, nodes: Nodes) -> Router {
+    let description = Json(openapi::describe(&routes));
+    let add = |router: Router<Nodes>, route: Route| router.route(&format!("{PREFIX}{}", route.path), route.handler);
+    routes
+        .into_iter()
+        .fold(Router::new(), add)
+        .route(&format!("{PREFIX}/openapi.json"), get(|| async { description }))
+        .route("/healthz", get(|| async { "ok\n" }))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics::scrape))
+        .merge(page::routes())
+        .fallback(|| async { Problem::new(StatusCode::NOT_FOUND, format!("no such path: see {PREFIX}/openapi.json")) })
+        .method_not_allowed_fallback(|| async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "no such method here") })
+        .layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
+        .with_state(nodes)
+}
+
+async fn readiness(visit: Visit) -> Result<&'static str, Problem> {
+    visit.node()?;
+    for node in &visit.nodes {
+        node.readiness().await?;
+    }
+    Ok("ok\n")
+}
+
+async fn sample_lag(nodes: Nodes) {
+    loop {
+        tokio::time::sleep(LAG_INTERVAL).await;
+        for node in nodes() {
+            // A node that is starting or stopping has no groups.
+            let _ = node.sample_lag().await;
+        }
+    }
+}
