@@ -6,6 +6,7 @@
 //! This crate must not know the command line, signals or the process's environment. It has no global state, and never
 //! ends the process.
 
+mod access;
 mod api;
 mod backup;
 mod boot;

@@ -3,12 +3,12 @@
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
 use kafka_protocol::messages::offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic};
-use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
-use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseGroup;
+use kafka_protocol::messages::offset_fetch_request::{OffsetFetchRequestGroup, OffsetFetchRequestTopics};
+use kafka_protocol::messages::offset_fetch_response::{OffsetFetchResponseGroup, OffsetFetchResponseTopics};
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::StrBytes;
 
-use crate::offsets::refuse_fetch;
+use crate::offsets::{refuse_fetch, refuse_topic};
 
 /// A request, or one group's part of one, that can be answered with an error alone.
 ///
@@ -34,7 +34,11 @@ pub(crate) fn code(result: Result<(), ResponseError>) -> i16 {
 
 /// An empty group id is at fault on any broker, so there is no use in sending its client to another.
 fn unless_nameless(group_id: &GroupId, error: ResponseError) -> ResponseError {
-    if group_id.is_empty() { ResponseError::InvalidGroupId } else { error }
+    if group_id.is_empty() && error != ResponseError::GroupAuthorizationFailed {
+        ResponseError::InvalidGroupId
+    } else {
+        error
+    }
 }
 
 impl Refuse<JoinGroupResponse> for JoinGroupRequest {
@@ -75,6 +79,12 @@ impl Refuse<OffsetCommitResponse> for OffsetCommitRequest {
 impl Refuse<OffsetFetchResponseGroup> for OffsetFetchRequestGroup {
     fn refuse(&self, version: i16, error: ResponseError) -> OffsetFetchResponseGroup {
         refuse_fetch(self, version, error)
+    }
+}
+
+impl Refuse<OffsetFetchResponseTopics> for OffsetFetchRequestTopics {
+    fn refuse(&self, _: i16, error: ResponseError) -> OffsetFetchResponseTopics {
+        refuse_topic(self, error)
     }
 }
 

@@ -6,8 +6,7 @@ use crate::keys::*;
 use crate::{Key, Origin, Overrides, Problem, Resource, Settings, table};
 
 /// Settings that must keep their default, because carrying on without what they ask for would not be safe.
-pub(crate) const UNAVAILABLE: [(&str, &str); 5] = [
-    ("authorizer.class.name", "Kohort has no authorizer, so every client could do everything"),
+pub(crate) const UNAVAILABLE: &[(&str, &str)] = &[
     ("create.topic.policy.class.name", "Kohort cannot run a Java policy, so it would not be enforced"),
     ("alter.config.policy.class.name", "Kohort cannot run a Java policy, so it would not be enforced"),
     ("security.inter.broker.protocol", "Kohort has neither TLS nor SASL"),
@@ -22,6 +21,7 @@ pub(crate) fn at_start(settings: &Settings) -> Result<(), Problem> {
     }
     groups(settings)?;
     settings.http_listener()?;
+    super_users(settings)?;
     let queued = settings.get(QUEUED_MAX_REQUEST_BYTES);
     if settings.is_set(QUEUED_MAX_REQUEST_BYTES) && queued > 0 {
         in_order(settings, SOCKET_REQUEST_MAX_BYTES, QUEUED_MAX_REQUEST_BYTES)?;
@@ -44,6 +44,18 @@ pub(crate) fn data_dir(settings: &Settings, flag: Option<&Path>) -> Result<PathB
         (None, [one]) => Ok(one.into()),
         _ => Err(settings.problem(LOG_DIRS, "Kohort keeps its data in exactly one directory")),
     }
+}
+
+fn super_users(settings: &Settings) -> Result<(), Problem> {
+    let is_on = !settings.get(AUTHORIZER_CLASS_NAME).is_empty();
+    if is_on && settings.super_users().iter().any(|principal| !principal.contains(':')) {
+        return Err(settings.problem(SUPER_USERS, "each must have its type, as in User:alice;User:bob"));
+    }
+    // Kafka would take it for one user with a strange name, and lock all of them out.
+    if is_on && settings.super_users().iter().any(|principal| principal.replace(' ', "").contains(",User:")) {
+        return Err(settings.problem(SUPER_USERS, "put semicolons between them, as in User:alice;User:bob"));
+    }
+    Ok(())
 }
 
 fn groups(settings: &Settings) -> Result<(), Problem> {

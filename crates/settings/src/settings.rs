@@ -106,6 +106,12 @@ impl Settings {
         self.cluster.as_ref()
     }
 
+    /// The principals in `super.users`.
+    pub fn super_users(&self) -> Vec<String> {
+        let listed = self.get(crate::keys::SUPER_USERS).unwrap_or_default();
+        listed.split(';').map(str::trim).filter(|principal| !principal.is_empty()).map(str::to_owned).collect()
+    }
+
     pub fn data_dir(&self) -> &Path {
         &self.data_dir
     }

@@ -4,6 +4,7 @@ use kohort_settings::{Overrides, Refusal, Resource, Settings};
 
 use super::lists::{Repeats, outcomes};
 use super::{Call, Response};
+use crate::access::Operation;
 use crate::metadata::{Change, Owner};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -34,6 +35,7 @@ pub async fn alter(
     let alter_one = |change: &mut Change, at: usize| {
         let (settings, (kind, name)) = (catalog.settings(), resources[at]);
         repeats.check(&&resources[at])?;
+        call.require_config(Operation::AlterConfigs, kind, name)?;
         let resource = settings.resource(kind, name)?;
         let owner = match resource {
             Resource::Broker => Owner::Broker(*call.broker.node_id),

@@ -1,22 +1,39 @@
-use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
+use foldhash::HashSet;
+use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup;
+use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId};
 use kohort_groups::Refuse;
 
 use super::Call;
-use super::call::Operations;
+use crate::access::{Operation, Resource};
 use crate::wire::{Hangup, ListReply, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: ConsumerGroupDescribeRequest) -> Result<ListReply, Hangup> {
     let mut rows =
         ListReply::new::<ConsumerGroupDescribeResponse>(call.correlation_id, call.version, request.group_ids.len());
     for id in &request.group_ids {
-        let reply = match call.broker.coordinators.serves_consumer_protocol {
-            true => call.coordinator(id).ask(|groups, step| groups.describe_consumer_group(step.metadata, id)).await,
-            false => Err(ResponseError::UnsupportedVersion),
-        };
-        let mut group = reply.unwrap_or_else(|error| id.refuse(call.version, error));
-        group.authorized_operations =
-            Operations::Group.if_asked(request.include_authorized_operations && group.error_code == 0);
+        let mut group = describe(&call, id).await.unwrap_or_else(|error| id.refuse(call.version, error));
+        let is_asked = request.include_authorized_operations && group.error_code == 0;
+        group.authorized_operations = call.access().listed(is_asked, Resource::Group, id);
         rows.push(group).await?;
     }
     Ok(rows)
+}
+
+async fn describe(call: &Call<'_>, id: &GroupId) -> Result<DescribedGroup, ResponseError> {
+    if !call.broker.coordinators.serves_consumer_protocol {
+        return Err(ResponseError::UnsupportedVersion);
+    }
+    call.require(Operation::Describe, Resource::Group, id).map_err(|error| error.kind())?;
+    let group = call.coordinator(id).ask(|groups, step| groups.describe_consumer_group(step.metadata, id)).await?;
+    if call.access().is_unlimited() {
+        return Ok(group);
+    }
+    let assignments = group.members.iter().flat_map(|member| [&member.assignment, &member.target_assignment]);
+    let topics: HashSet<_> =
+        assignments.flat_map(|held| &held.topic_partitions).map(|topic| &topic.topic_name).collect();
+    if topics.into_iter().all(|name| call.require(Operation::Describe, Resource::Topic, name).is_ok()) {
+        return Ok(group);
+    }
+    let refused: DescribedGroup = id.refuse(call.version, ResponseError::TopicAuthorizationFailed);
+    Ok(refused.with_error_message(Some("The group has a topic that the caller may not describe.".into())))
 }

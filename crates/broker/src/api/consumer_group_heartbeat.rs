@@ -2,6 +2,7 @@ use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeart
 use kohort_groups::{CompiledRegex, Refuse};
 
 use super::{Call, Response};
+use crate::access::{Operation, Resource};
 use crate::wire::ResponseError;
 
 pub async fn handle(
@@ -10,6 +11,10 @@ pub async fn handle(
 ) -> Response<ConsumerGroupHeartbeatResponse> {
     if !call.broker.coordinators.serves_consumer_protocol {
         return Response(request.refuse(call.version, ResponseError::UnsupportedVersion));
+    }
+    let mut names = request.subscribed_topic_names.iter().flatten();
+    if let Err(error) = names.try_for_each(|name| call.require(Operation::Describe, Resource::Topic, name)) {
+        return Response(request.refuse(call.version, error.kind()));
     }
     let mut regex = None;
     if request.subscribed_topic_regex.as_ref().is_some_and(|regex| !regex.is_empty()) {

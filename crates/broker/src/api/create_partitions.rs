@@ -4,6 +4,7 @@ use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse
 
 use super::lists::{Repeats, distinct, outcomes};
 use super::{Call, Response};
+use crate::access::{Operation, Resource};
 use crate::metadata::Change;
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -25,6 +26,7 @@ pub async fn handle(call: Call<'_>, request: CreatePartitionsRequest) -> Respons
 }
 
 fn grow(call: &Call, change: &mut Change, wanted: &CreatePartitionsTopic) -> Result<(), ErrorCode> {
+    call.require(Operation::Alter, Resource::Topic, &wanted.name)?;
     let topic = call.broker.catalog.topic(&wanted.name).ok_or(ResponseError::UnknownTopicOrPartition)?;
     let added = wanted.count.saturating_sub(topic.partition_count());
     if let Some(assignments) =

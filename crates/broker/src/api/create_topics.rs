@@ -7,6 +7,7 @@ use kohort_settings::Resource;
 
 use super::lists::{Repeats, distinct, outcomes};
 use super::{Call, Response};
+use crate::access::{self, Operation};
 use crate::metadata::{Change, Topic};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -28,6 +29,7 @@ pub async fn handle(call: Call<'_>, request: CreateTopicsRequest) -> Response<Cr
 }
 
 fn create(call: &Call, change: &mut Change, wanted: &CreatableTopic) -> Result<Arc<Topic>, ErrorCode> {
+    call.require_on_topic_or_cluster(Operation::Create, &wanted.name)?;
     change.check_new_name(&wanted.name)?;
     let configs = wanted.configs.iter().map(|config| (config.name.as_str(), config.value.as_deref()));
     let overrides = call.broker.catalog.settings().new_topic(configs)?;
@@ -53,6 +55,11 @@ fn create(call: &Call, change: &mut Change, wanted: &CreatableTopic) -> Result<A
 fn describe(call: &Call, topic: &Topic, row: CreatableTopicResult) -> CreatableTopicResult {
     if call.version < 5 {
         return row;
+    }
+    if !call.may(Operation::DescribeConfigs, access::Resource::Topic, &topic.name) {
+        return row
+            .with_topic_id(topic.id)
+            .with_topic_config_error_code(ResponseError::TopicAuthorizationFailed.code());
     }
     let configs =
         call.broker.catalog.settings().describe(Resource::Topic, &topic.overrides, &[]).into_iter().map(|entry| {

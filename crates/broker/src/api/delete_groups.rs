@@ -2,9 +2,12 @@ use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
 use kohort_groups::Refuse;
 
 use super::{Call, Response};
+use crate::access::{Operation, Resource};
 
 pub async fn handle(call: Call<'_>, request: DeleteGroupsRequest) -> Response<DeleteGroupsResponse> {
-    let ids = super::lists::distinct(request.groups_names, Clone::clone);
+    let ids = super::lists::distinct(request.groups_names, Clone::clone).into_iter();
+    let (ids, denied): (Vec<_>, Vec<_>) =
+        ids.partition(|id| call.require(Operation::Delete, Resource::Group, id).is_ok());
     // All steps are taken before any is awaited, so that they share a write.
     let replies: Vec<_> =
         ids.iter().map(|id| call.coordinator(id).ask(|groups, step| groups.delete_group(step, id))).collect();
@@ -12,5 +15,6 @@ pub async fn handle(call: Call<'_>, request: DeleteGroupsRequest) -> Response<De
     for (id, reply) in ids.iter().zip(replies) {
         response.results.push(reply.await.unwrap_or_else(|error| id.refuse(call.version, error)));
     }
+    response.results.extend(denied.iter().map(|id| id.refuse(call.version, Resource::Group.denial())));
     Response(response)
 }

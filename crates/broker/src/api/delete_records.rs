@@ -4,6 +4,7 @@ use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use kohort_log::Command;
 
 use super::{Call, Response};
+use crate::access::{Operation, Resource};
 use crate::leadership::Leader;
 use crate::metadata::Topic;
 use crate::wire::{ErrorCode, ResponseError};
@@ -17,8 +18,12 @@ pub async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Response<D
     let mut proposed = Vec::new();
     for wanted in &request.topics {
         let (topic, mut proposals) = (call.broker.catalog.topic(&wanted.name), Vec::new());
+        let allowed = call.require(Operation::Delete, Resource::Topic, &wanted.name);
         for partition in &wanted.partitions {
-            proposals.push(propose(&call, topic.as_deref(), partition).await);
+            proposals.push(match allowed.clone() {
+                Ok(()) => propose(&call, topic.as_deref(), partition).await,
+                Err(error) => Err(error),
+            });
         }
         proposed.push(proposals);
     }

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::lists::{Repeats, distinct};
 use super::{Call, Response};
+use crate::access::{CLUSTER, Operation, Resource};
 use crate::metadata::{Change, Topic};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -33,7 +34,13 @@ pub async fn handle(call: Call<'_>, request: DeleteTopicsRequest) -> Response<De
 fn delete_all(call: &Call, change: &mut Change, wanted: &[Named]) -> Vec<(Named, ErrorCode)> {
     // A topic's name and its id count as the same thing twice.
     let found = wanted.iter().map(|named| match find(call, named) {
-        Ok(topic) => ((Some(topic.name.clone()), topic.id), Ok(topic)),
+        Ok(topic) => match call.require_on_topic_or_cluster(Operation::Delete, &topic.name) {
+            Ok(()) => ((Some(topic.name.clone()), topic.id), Ok(topic)),
+            Err(error) => {
+                let is_known = call.may(Operation::Describe, Resource::Topic, &topic.name);
+                ((is_known.then(|| topic.name.clone()), named.1), Err(error))
+            }
+        },
         Err(error) => (named.clone(), Err(error)),
     });
     let found: Vec<_> = found.collect();
@@ -52,7 +59,12 @@ fn find(call: &Call, (name, id): &Named) -> Result<Arc<Topic>, ErrorCode> {
         return Err(ErrorCode::new(error, "The broker has delete.topic.enable=false."));
     }
     match (name, id.is_nil()) {
-        (Some(name), true) => catalog.topic(name).ok_or(ResponseError::UnknownTopicOrPartition.into()),
+        (Some(name), true) => {
+            if !call.may(Operation::Delete, Resource::Cluster, CLUSTER) {
+                call.require(Operation::Describe, Resource::Topic, name)?;
+            }
+            catalog.topic(name).ok_or(ResponseError::UnknownTopicOrPartition.into())
+        }
         (None, false) => catalog.topic_by_id(*id).ok_or(ResponseError::UnknownTopicId.into()),
         _ => Err(ErrorCode::new(ResponseError::InvalidRequest, "Give either a topic's name or its id.")),
     }

@@ -1,9 +1,9 @@
 use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 
-use super::call::Operations;
 use super::layout::Address;
 use super::{Call, Response};
+use crate::access::{CLUSTER, Resource};
 use crate::wire::ResponseError;
 
 const BROKERS: i8 = 1;
@@ -35,8 +35,10 @@ pub async fn handle(call: Call<'_>, request: DescribeClusterRequest) -> Response
             .with_cluster_id(broker.cluster_id.clone())
             .with_controller_id(layout.controller())
             .with_brokers(brokers.collect())
-            .with_cluster_authorized_operations(
-                Operations::Cluster.if_asked(request.include_cluster_authorized_operations),
-            ),
+            .with_cluster_authorized_operations(call.access().listed(
+                request.include_cluster_authorized_operations,
+                Resource::Cluster,
+                CLUSTER,
+            )),
     )
 }

@@ -10,6 +10,7 @@ use kohort_settings::{Entry, Overrides, Resource};
 
 use super::Call;
 use super::metadata::absence;
+use crate::access::Operation;
 use crate::wire::{ErrorCode, Hangup, ListReply};
 
 pub async fn handle(call: Call<'_>, request: DescribeConfigsRequest) -> Result<ListReply, Hangup> {
@@ -29,6 +30,7 @@ pub async fn handle(call: Call<'_>, request: DescribeConfigsRequest) -> Result<L
 
 fn entries(call: &Call, wanted: &DescribeConfigsResource) -> Result<Vec<Entry>, ErrorCode> {
     let (catalog, name) = (&call.broker.catalog, wanted.resource_name.as_str());
+    call.require_config(Operation::DescribeConfigs, wanted.resource_type, name)?;
     let settings = catalog.settings();
     let resource = settings.resource(wanted.resource_type, name)?;
     let overrides = match resource {

@@ -2,16 +2,19 @@ use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
 use kohort_groups::Refuse;
 
 use super::Call;
-use super::call::Operations;
+use crate::access::{Operation, Resource};
 use crate::wire::{Hangup, ListReply};
 
 pub async fn handle(call: Call<'_>, request: DescribeGroupsRequest) -> Result<ListReply, Hangup> {
     let mut rows = ListReply::new::<DescribeGroupsResponse>(call.correlation_id, call.version, request.groups.len());
     for id in &request.groups {
-        let reply = call.coordinator(id).ask(|groups, _| groups.describe_group(call.version, id));
-        let mut group = reply.await.unwrap_or_else(|error| id.refuse(call.version, error));
-        group.authorized_operations =
-            Operations::Group.if_asked(request.include_authorized_operations && group.error_code == 0);
+        let reply = match call.require(Operation::Describe, Resource::Group, id) {
+            Ok(()) => call.coordinator(id).ask(|groups, _| groups.describe_group(call.version, id)).await,
+            Err(error) => Err(error.kind()),
+        };
+        let mut group = reply.unwrap_or_else(|error| id.refuse(call.version, error));
+        let is_asked = request.include_authorized_operations && group.error_code == 0;
+        group.authorized_operations = call.access().listed(is_asked, Resource::Group, id);
         rows.push(group).await?;
     }
     Ok(rows)

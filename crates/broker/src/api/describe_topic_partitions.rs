@@ -4,10 +4,10 @@ use kafka_protocol::messages::describe_topic_partitions_response::{
 use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
 use kohort_settings::keys;
 
-use super::call::Operations;
 use super::layout::Placement;
 use super::metadata::absence;
 use super::{Call, Response};
+use crate::access::{Operation, Resource};
 use crate::wire::ResponseError;
 
 pub async fn handle(
@@ -25,6 +25,7 @@ pub async fn handle(
     }
     if names.is_empty() {
         names = broker.catalog.topics().iter().map(|topic| topic.name.clone()).collect();
+        names.retain(|name| call.may(Operation::Describe, Resource::Topic, name));
     }
     names.sort_unstable();
     names.dedup();
@@ -33,15 +34,17 @@ pub async fn handle(
     let (first_name, first_index) = from.unwrap_or_default();
     let limit = broker.catalog.settings().get(keys::MAX_REQUEST_PARTITION_SIZE_LIMIT);
     let mut left = request.response_partition_limit.min(limit).max(1);
-    for name in names.into_iter().filter(|name| *name >= first_name) {
+    names.retain(|name| *name >= first_name);
+    let denied = call.take_denied(Operation::Describe, &mut names, |name| Ok(name));
+    for name in names {
         let start = if name == first_name { first_index } else { 0 };
         let cursor = |index| Some(Cursor::default().with_topic_name(name.clone()).with_partition_index(index));
         if left == 0 {
             response.next_cursor = cursor(0);
             break;
         }
-        let row =
-            Topic::default().with_name(Some(name.clone())).with_topic_authorized_operations(Operations::Topic as i32);
+        let operations = call.access().listed(true, Resource::Topic, &name);
+        let row = Topic::default().with_name(Some(name.clone())).with_topic_authorized_operations(operations);
         let Some(topic) = broker.catalog.topic(&name) else {
             response.topics.push(row.with_error_code(absence(&name).code));
             continue;
@@ -68,5 +71,8 @@ pub async fn handle(
             break;
         }
     }
+    let refuse =
+        |(name, error): (_, ResponseError)| Topic::default().with_name(Some(name)).with_error_code(error.code());
+    response.topics.extend(denied.into_iter().map(refuse));
     Response(response)
 }

@@ -8,10 +8,12 @@ use bytes::{Buf, Bytes};
 use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 
+use super::refusals::Refusal;
+use super::rule::Need;
 use super::{Call, TABLE, api_versions};
 use crate::broker::Broker;
 use crate::net::Client;
-use crate::wire::{self, Frame, Hangup, ListReply, Rationed};
+use crate::wire::{self, ErrorCode, Frame, Hangup, ListReply, Rationed};
 
 /// These look each partition up under its topic's name, and a fetch session keeps the name. So a long one would cost
 /// its length many times over.
@@ -39,8 +41,10 @@ pub type Started<'a> = Pin<Box<dyn Future<Output = Result<Frame, Hangup>> + Send
 
 pub struct Api {
     pub(super) key: ApiKey,
+    pub(super) name: &'static str,
     pub(super) versions: RangeInclusive<i16>,
     pub pace: Pace,
+    pub(super) rule: &'static [Need],
     pub(super) serve: for<'a> fn(Call<'a>, Rationed) -> Result<Started<'a>, Hangup>,
 }
 
@@ -56,7 +60,7 @@ pub fn find(mut frame: &[u8]) -> Result<&'static Api, Hangup> {
 impl Api {
     /// `client_id` is the connection's last, and is replaced if this request has another.
     pub fn start<'a>(
-        &self,
+        &'static self,
         broker: &'a Arc<Broker>,
         client: &'a Client,
         client_id: &mut StrBytes,
@@ -89,22 +93,33 @@ impl Api {
         if client_id.as_str() != sent_id {
             *client_id = wire::text(sent_id);
         }
-        let call =
-            Call { broker, client, version, correlation_id: header.correlation_id, client_id: client_id.clone() };
+        let call = Call {
+            api: self,
+            broker,
+            client,
+            version,
+            correlation_id: header.correlation_id,
+            client_id: client_id.clone(),
+        };
         (self.serve)(call, frame).map_err(|Hangup(error)| unreadable(error))
     }
 }
 
-pub(super) fn serve<'a, Request: Decodable, Handling>(
+pub(super) fn serve<'a, Request: Decodable + Refusal, Handling>(
     call: Call<'a>,
     mut body: Rationed,
     handle: impl FnOnce(Call<'a>, Request) -> Handling,
+    authorize: impl FnOnce(&Call, &Request) -> Result<(), ErrorCode>,
 ) -> Result<Started<'a>, Hangup>
 where
     Handling: Future<Output: Respond> + Send + 'a,
 {
     let Call { version, correlation_id, .. } = call;
-    let handling = handle(call, Request::decode(&mut body, version).map_err(Hangup::because)?);
+    let request = Request::decode(&mut body, version).map_err(Hangup::because)?;
+    if let Err(error) = authorize(&call, &request) {
+        return Ok(Box::pin(std::future::ready(request.refusal(version, error).respond(correlation_id, version))));
+    }
+    let handling = handle(call, request);
     Ok(Box::pin(async move { handling.await.respond(correlation_id, version) }))
 }
 

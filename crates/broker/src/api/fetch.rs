@@ -23,6 +23,7 @@ pub async fn handle(call: Call<'_>, request: FetchRequest) -> FetchReply {
             Err(error) => return FetchReply { error_code: error.code(), ..FetchReply::default() },
         },
     };
+    session.readable.is_for_replica = *request.replica_id >= 0 || *request.replica_state.replica_id >= 0;
     let mut partitions = fetch(&call, &mut session, request, session_epoch != SESSIONLESS).await;
     let mut redirects = Redirects::default();
     for fetched in partitions.iter_mut().filter(|_| call.version >= 16) {

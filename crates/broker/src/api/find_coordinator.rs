@@ -4,6 +4,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::lists::distinct;
 use super::{Call, Response};
+use crate::access::{Operation, Resource};
 use crate::wire::ResponseError;
 
 const GROUP: i8 = 0;
@@ -19,6 +20,8 @@ pub async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Response
             GROUP | TRANSACTION => layout.leader(shard(&key)).ok_or(ResponseError::CoordinatorNotAvailable),
             _ => Err(ResponseError::InvalidRequest),
         };
+        let resource = if request.key_type == TRANSACTION { Resource::TransactionalId } else { Resource::Group };
+        let leader = call.require(Operation::Describe, resource, &key).map_err(|error| error.kind()).and(leader);
         let row = Coordinator::default().with_key(key).with_error_message(None);
         match leader {
             Ok(leader) => row.with_node_id(leader.id).with_host(leader.host).with_port(leader.port),

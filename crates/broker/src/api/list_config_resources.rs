@@ -6,11 +6,11 @@ use super::lists::distinct;
 use super::{Call, Response};
 use crate::wire::ResponseError;
 
-const TOPIC: i8 = 2;
+pub const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
 const BROKER_LOGGER: i8 = 8;
 const CLIENT_METRICS: i8 = 16;
-const GROUP: i8 = 32;
+pub const GROUP: i8 = 32;
 
 pub async fn handle(call: Call<'_>, request: ListConfigResourcesRequest) -> Response<ListConfigResourcesResponse> {
     let (catalog, mut response) = (&call.broker.catalog, ListConfigResourcesResponse::default());

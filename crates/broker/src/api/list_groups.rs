@@ -2,6 +2,7 @@ use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
 use kohort_groups::Refuse;
 
 use super::{Call, Response};
+use crate::access::{CLUSTER, Operation, Resource};
 use crate::wire::ResponseError;
 
 pub async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Response<ListGroupsResponse> {
@@ -13,6 +14,9 @@ pub async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Response<List
             Err(ResponseError::NotCoordinator) => {}
             Err(error) => return Response(request.refuse(call.version, error)),
         }
+    }
+    if !call.may(Operation::Describe, Resource::Cluster, CLUSTER) {
+        response.groups.retain(|group| call.may(Operation::Describe, Resource::Group, &group.group_id));
     }
     Response(response)
 }

@@ -5,6 +5,7 @@ use kohort_log::Found;
 
 use super::lists::{Repeats, distinct};
 use super::{Call, Response};
+use crate::access::{Operation, Resource};
 use crate::leadership::Leader;
 use crate::metadata::Topic;
 use crate::wire::{ErrorCode, ResponseError};
@@ -23,10 +24,11 @@ pub async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Response<Lis
     let mut response = ListOffsetsResponse::default();
     for wanted in topics {
         let topic = call.broker.catalog.topic(&wanted.name);
+        let allowed = call.require(Operation::Describe, Resource::Topic, &wanted.name);
         let mut rows = Vec::with_capacity(wanted.partitions.len());
         for partition in distinct(wanted.partitions.iter().collect(), |partition| partition.partition_index) {
             let row = ListOffsetsPartitionResponse::default().with_partition_index(partition.partition_index);
-            let found = match repeats.check(&(&wanted.name, partition.partition_index)) {
+            let found = match allowed.clone().and(repeats.check(&(&wanted.name, partition.partition_index))) {
                 Ok(()) => find(&call, topic.as_deref(), partition).await,
                 Err(error) => Err(error),
             };

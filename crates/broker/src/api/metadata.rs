@@ -7,18 +7,22 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use kohort_settings::{Overrides, keys};
 
-use super::call::Operations;
 use super::layout::{Address, Layout, Placement};
 use super::lists::distinct;
 use super::{Call, Response};
+use crate::access::{CLUSTER, Operation, Resource};
 use crate::metadata::{Change, Topic, check_name};
 use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<MetadataResponse> {
     let broker = call.broker;
-    let operations = Operations::Topic.if_asked(request.include_topic_authorized_operations);
+    let operations =
+        |name: &str| call.access().listed(request.include_topic_authorized_operations, Resource::Topic, name);
     let found = match request.topics.filter(|topics| call.version > 0 || !topics.is_empty()) {
-        None => broker.catalog.topics().into_iter().map(Ok).collect(),
+        None => {
+            let topics = broker.catalog.topics().into_iter();
+            topics.filter(|topic| call.may(Operation::Describe, Resource::Topic, &topic.name)).map(Ok).collect()
+        }
         Some(topics)
             if call.version < 12 && topics.iter().any(|topic| topic.name.is_none() || !topic.topic_id.is_nil()) =>
         {
@@ -40,16 +44,18 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
         });
     let topics = found
         .into_iter()
-        .map(|found| found.map_or_else(|missing| *missing, |topic| describe(&layout, &topic, operations)));
+        .map(|found| found.map_or_else(|missing| *missing, |topic| describe(&layout, &topic, operations(&topic.name))));
     Response(
         MetadataResponse::default()
             .with_brokers(brokers.collect())
             .with_cluster_id(Some(broker.cluster_id.clone()))
             .with_controller_id(layout.controller())
             .with_topics(topics.collect())
-            .with_cluster_authorized_operations(
-                Operations::Cluster.if_asked(request.include_cluster_authorized_operations),
-            ),
+            .with_cluster_authorized_operations(call.access().listed(
+                request.include_cluster_authorized_operations,
+                Resource::Cluster,
+                CLUSTER,
+            )),
     )
 }
 
@@ -69,25 +75,49 @@ fn refuse_ids(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
 
 fn by_id(call: &Call, topics: Vec<MetadataRequestTopic>) -> Vec<Found> {
     let ids = distinct(topics.iter().map(|topic| topic.topic_id).filter(|id| !id.is_nil()).collect(), |id| *id);
-    let unknown =
-        MetadataResponseTopic::default().with_error_code(ResponseError::UnknownTopicId.code()).with_name(None);
-    ids.into_iter()
-        .map(|id| call.broker.catalog.topic_by_id(id).ok_or_else(|| unknown.clone().with_topic_id(id).into()))
-        .collect()
+    let find = |id| {
+        let topic = call.broker.catalog.topic_by_id(id).ok_or(ResponseError::UnknownTopicId)?;
+        call.require(Operation::Describe, Resource::Topic, &topic.name).map(|()| topic)
+    };
+    let refuse = |id, error: ErrorCode| {
+        MetadataResponseTopic::default().with_error_code(error.code).with_name(None).with_topic_id(id)
+    };
+    ids.into_iter().map(|id| find(id).map_err(|error| refuse(id, error).into())).collect()
 }
 
-async fn by_name(call: &Call<'_>, names: Vec<TopicName>, may_create: bool, operations: i32) -> Vec<Found> {
+async fn by_name(
+    call: &Call<'_>,
+    mut names: Vec<TopicName>,
+    may_create: bool,
+    operations: impl Fn(&str) -> i32,
+) -> Vec<Found> {
     let catalog = &call.broker.catalog;
+    let mut denied: Vec<_> =
+        names.extract_if(.., |name| call.require(Operation::Describe, Resource::Topic, name).is_err()).collect();
     let is_missing = |name: &&TopicName| catalog.topic(name).is_none() && check_name(name).is_ok();
+    let mut new = Vec::new();
     if may_create
-        && names.iter().any(|name| is_missing(&name))
+        && names.iter().any(|name| catalog.topic(name).is_none())
         && catalog.settings().get(keys::AUTO_CREATE_TOPICS_ENABLE)
     {
+        let is_denied = |name: &mut TopicName| {
+            catalog.topic(name).is_none() && call.require_on_topic_or_cluster(Operation::Create, name).is_err()
+        };
+        denied.extend(names.extract_if(.., is_denied));
+        // Checked again, since a topic may have been deleted meanwhile.
+        new.extend(
+            names
+                .iter()
+                .filter(is_missing)
+                .filter(|name| call.require_on_topic_or_cluster(Operation::Create, name).is_ok()),
+        );
+    }
+    if !new.is_empty() {
         let create_all = |change: &mut Change| {
             let create = |name: &TopicName| {
                 Some((name.clone(), change.create_topic(name, None, None, Overrides::new(), &[]).err()?))
             };
-            names.iter().filter(is_missing).filter_map(create).reduce(|first, _| first)
+            new.iter().copied().filter(is_missing).filter_map(create).reduce(|first, _| first)
         };
         // What is not created is reported as unknown, and the client asks again.
         if let Ok(Some((name, error))) = call.broker.change_metadata(0, false, create_all).await {
@@ -96,9 +126,11 @@ async fn by_name(call: &Call<'_>, names: Vec<TopicName>, may_create: bool, opera
     }
     let missing = |name: TopicName| {
         let row = MetadataResponseTopic::default().with_error_code(absence(&name).code);
-        Box::new(row.with_name(Some(name)).with_topic_authorized_operations(operations))
+        Box::new(row.with_topic_authorized_operations(operations(&name)).with_name(Some(name)))
     };
-    names.into_iter().map(|name| catalog.topic(&name).ok_or_else(|| missing(name))).collect()
+    let refused = MetadataResponseTopic::default().with_error_code(Resource::Topic.denial().code());
+    let denied = denied.into_iter().map(|name| Err(refused.clone().with_name(Some(name)).into()));
+    names.into_iter().map(|name| catalog.topic(&name).ok_or_else(|| missing(name))).chain(denied).collect()
 }
 
 /// Why there is no topic of this name.

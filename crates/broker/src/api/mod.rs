@@ -5,6 +5,8 @@ mod dispatch;
 mod layout;
 mod lists;
 mod timings;
+mod refusals;
+mod rule;
 
 pub use call::Call;
 use dispatch::Response;
@@ -14,14 +16,24 @@ pub use layout::Address;
 pub use produce::RefusedStarts;
 pub use timings::Timings;
 
+use crate::access::{Operation, Resource};
+
 macro_rules! table {
-    ($($key:ident $min:literal..=$max:literal $pace:ident $file:ident;)*) => {
+    ($($key:ident $min:literal..=$max:literal $pace:ident $file:ident
+       [$($operation:ident $resource:ident $(($name:ident))?),*];)*) => {
         /// Feeds both dispatch and ApiVersions, so that what is advertised is what is served.
         static TABLE: &[Api] = &[$(Api {
             key: ApiKey::$key,
+            name: stringify!($key),
             versions: $min..=$max,
             pace: Pace::$pace,
-            serve: |call, body| dispatch::serve(call, body, $file::handle),
+            rule: &[$((Operation::$operation, Resource::$resource)),*],
+            serve: |call, body| dispatch::serve(call, body, $file::handle, |_call, _request| {
+                $(if let Some(name) = rule::name_in!(_request $resource $($name)?) {
+                    _call.require(Operation::$operation, Resource::$resource, name)?;
+                })*
+                Ok(())
+            }),
         }),*];
     };
 }
@@ -31,12 +43,15 @@ mod alter_partition_reassignments;
 mod api_versions;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
+mod create_acls;
 mod create_partitions;
 mod create_topics;
+mod delete_acls;
 mod delete_groups;
 mod delete_records;
 mod delete_topics;
 mod describe_acls;
+mod describe_client_quotas;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
@@ -62,43 +77,58 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
 mod sync_group;
+mod update_features;
 
-// The ranges are Kafka 4.4's, since old clients guess a broker's release from them.
+// The ranges are Kafka 4.4's, since old clients guess a broker's release from them. The last column is the ACLs
+// that a caller needs: see `rule`.
 table! {
-    Produce                     0..=13 Pipelined produce;
-    Fetch                       4..=18 Parks     fetch;
-    ListOffsets                 1..=11 InTurn    list_offsets;
-    Metadata                    0..=13 InTurn    metadata;
-    OffsetCommit                2..=10 Pipelined offset_commit;
-    OffsetFetch                 1..=10 InTurn    offset_fetch;
-    FindCoordinator             0..=6  InTurn    find_coordinator;
-    JoinGroup                   0..=9  Parks     join_group;
-    Heartbeat                   0..=4  Parks     heartbeat;
-    LeaveGroup                  0..=5  InTurn    leave_group;
-    SyncGroup                   0..=5  Parks     sync_group;
-    DescribeGroups              0..=6  InTurn    describe_groups;
-    ListGroups                  0..=5  InTurn    list_groups;
-    ApiVersions                 0..=5  InTurn    api_versions;
-    CreateTopics                2..=7  InTurn    create_topics;
-    DeleteTopics                1..=6  InTurn    delete_topics;
-    DeleteRecords               0..=2  InTurn    delete_records;
-    InitProducerId              0..=5  InTurn    init_producer_id;
-    OffsetForLeaderEpoch        2..=4  InTurn    offset_for_leader_epoch;
-    DescribeAcls                1..=3  InTurn    describe_acls;
-    DescribeConfigs             1..=4  InTurn    describe_configs;
-    AlterConfigs                0..=2  InTurn    alter_configs;
-    DescribeLogDirs             1..=5  InTurn    describe_log_dirs;
-    CreatePartitions            0..=3  InTurn    create_partitions;
-    DeleteGroups                0..=3  InTurn    delete_groups;
-    ElectLeaders                0..=2  InTurn    elect_leaders;
-    IncrementalAlterConfigs     0..=1  InTurn    incremental_alter_configs;
-    AlterPartitionReassignments 0..=1  InTurn    alter_partition_reassignments;
-    ListPartitionReassignments  0..=0  InTurn    list_partition_reassignments;
-    OffsetDelete                0..=0  InTurn    offset_delete;
-    DescribeQuorum              0..=2  InTurn    describe_quorum;
-    DescribeCluster             0..=2  InTurn    describe_cluster;
-    ConsumerGroupHeartbeat      0..=1  InTurn    consumer_group_heartbeat;
-    ConsumerGroupDescribe       0..=1  InTurn    consumer_group_describe;
-    ListConfigResources         0..=1  InTurn    list_config_resources;
-    DescribeTopicPartitions     0..=0  InTurn    describe_topic_partitions;
+    Produce                     0..=13 Pipelined produce [Write Topic(each), Write TransactionalId(each)];
+    Fetch                       4..=18 Parks     fetch [Read Topic(each), ClusterAction Cluster(each)];
+    ListOffsets                 1..=11 InTurn    list_offsets [Describe Topic(each)];
+    Metadata                    0..=13 InTurn    metadata
+        [Describe Topic(each), Create Topic(each), Create Cluster(each)];
+    OffsetCommit                2..=10 Pipelined offset_commit [Read Group(group_id), Read Topic(each)];
+    OffsetFetch                 1..=10 InTurn    offset_fetch [Describe Group(each), Describe Topic(each)];
+    FindCoordinator             0..=6  InTurn    find_coordinator
+        [Describe Group(each), Describe TransactionalId(each)];
+    JoinGroup                   0..=9  Parks     join_group [Read Group(group_id)];
+    Heartbeat                   0..=4  Parks     heartbeat [Read Group(group_id)];
+    LeaveGroup                  0..=5  InTurn    leave_group [Read Group(group_id)];
+    SyncGroup                   0..=5  Parks     sync_group [Read Group(group_id)];
+    DescribeGroups              0..=6  InTurn    describe_groups [Describe Group(each)];
+    ListGroups                  0..=5  InTurn    list_groups [Describe Group(each), Describe Cluster(each)];
+    ApiVersions                 0..=5  InTurn    api_versions [];
+    CreateTopics                2..=7  InTurn    create_topics
+        [Create Topic(each), Create Cluster(each), DescribeConfigs Topic(each)];
+    DeleteTopics                1..=6  InTurn    delete_topics
+        [Delete Topic(each), Describe Topic(each), Delete Cluster(each)];
+    DeleteRecords               0..=2  InTurn    delete_records [Delete Topic(each)];
+    InitProducerId              0..=5  InTurn    init_producer_id
+        [Write TransactionalId(each), IdempotentWrite Cluster(each), Write Topic(each)];
+    OffsetForLeaderEpoch        2..=4  InTurn    offset_for_leader_epoch
+        [Describe Topic(each), ClusterAction Cluster(each)];
+    DescribeAcls                1..=3  InTurn    describe_acls [Describe Cluster];
+    CreateAcls                  1..=3  InTurn    create_acls [Alter Cluster];
+    DeleteAcls                  1..=3  InTurn    delete_acls [Alter Cluster];
+    DescribeConfigs             1..=4  InTurn    describe_configs
+        [DescribeConfigs Topic(each), DescribeConfigs Group(each), DescribeConfigs Cluster(each)];
+    AlterConfigs                0..=2  InTurn    alter_configs
+        [AlterConfigs Topic(each), AlterConfigs Group(each), AlterConfigs Cluster(each)];
+    DescribeLogDirs             1..=5  InTurn    describe_log_dirs [Describe Cluster];
+    CreatePartitions            0..=3  InTurn    create_partitions [Alter Topic(each)];
+    DeleteGroups                0..=3  InTurn    delete_groups [Delete Group(each)];
+    ElectLeaders                0..=2  InTurn    elect_leaders [Alter Cluster];
+    IncrementalAlterConfigs     0..=1  InTurn    incremental_alter_configs
+        [AlterConfigs Topic(each), AlterConfigs Group(each), AlterConfigs Cluster(each)];
+    AlterPartitionReassignments 0..=1  InTurn    alter_partition_reassignments [Alter Cluster];
+    ListPartitionReassignments  0..=0  InTurn    list_partition_reassignments [Describe Cluster];
+    OffsetDelete                0..=0  InTurn    offset_delete [Delete Group(group_id), Read Topic(each)];
+    DescribeClientQuotas        0..=1  InTurn    describe_client_quotas [DescribeConfigs Cluster];
+    DescribeQuorum              0..=2  InTurn    describe_quorum [Describe Cluster];
+    UpdateFeatures              0..=2  InTurn    update_features [Alter Cluster];
+    DescribeCluster             0..=2  InTurn    describe_cluster [];
+    ConsumerGroupHeartbeat      0..=1  InTurn    consumer_group_heartbeat [Read Group(group_id), Describe Topic(each)];
+    ConsumerGroupDescribe       0..=1  InTurn    consumer_group_describe [Describe Group(each), Describe Topic(each)];
+    ListConfigResources         0..=1  InTurn    list_config_resources [DescribeConfigs Cluster];
+    DescribeTopicPartitions     0..=0  InTurn    describe_topic_partitions [Describe Topic(each)];
 }

@@ -2,14 +2,32 @@ use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use kohort_groups::Refuse;
 
 use super::{Call, Response};
+use crate::access::Operation;
 use crate::wire::ResponseError;
 
 /// About what an offset takes in the log, besides its group id and its metadata.
 const RECORD_BYTES: usize = 80;
 /// Each record repeats the group id, so a small request could make a huge write. This allows 500,000 usual offsets.
 const MAX_COMMIT_BYTES: usize = 64 << 20;
+/// The first version that names topics by id.
+pub const ID_VERSION: i16 = 10;
 
-pub async fn handle(call: Call<'_>, request: OffsetCommitRequest) -> Response<OffsetCommitResponse> {
+pub async fn handle(call: Call<'_>, mut request: OffsetCommitRequest) -> Response<OffsetCommitResponse> {
+    let denied = call.take_denied(Operation::Read, &mut request.topics, |topic| match call.version {
+        ID_VERSION.. => Err(topic.topic_id),
+        _ => Ok(&topic.name),
+    });
+    let Response(mut response) = match request.topics.is_empty() && !denied.is_empty() {
+        true => Response(OffsetCommitResponse::default()),
+        false => commit(&call, request).await,
+    };
+    let refuse =
+        |(topic, error)| OffsetCommitRequest::default().with_topics(vec![topic]).refuse(call.version, error).topics;
+    response.topics.splice(..0, denied.into_iter().flat_map(refuse));
+    Response(response)
+}
+
+async fn commit(call: &Call<'_>, request: OffsetCommitRequest) -> Response<OffsetCommitResponse> {
     let partitions = request.topics.iter().flat_map(|topic| &topic.partitions);
     let metadata_bytes = partitions.map(|partition| partition.committed_metadata.as_ref().map_or(0, |text| text.len()));
     let bytes = metadata_bytes.map(|bytes| RECORD_BYTES + request.group_id.len() + bytes).sum();

@@ -1,9 +1,19 @@
+use kafka_protocol::messages::offset_delete_response::{OffsetDeleteResponsePartition, OffsetDeleteResponseTopic};
 use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 use kohort_groups::Refuse;
 
 use super::{Call, Response};
+use crate::access::Operation;
 
-pub async fn handle(call: Call<'_>, request: OffsetDeleteRequest) -> Response<OffsetDeleteResponse> {
+pub async fn handle(call: Call<'_>, mut request: OffsetDeleteRequest) -> Response<OffsetDeleteResponse> {
+    let denied = call.take_denied(Operation::Read, &mut request.topics, |topic| Ok(&topic.name));
     let reply = call.coordinator(&request.group_id).ask(|groups, step| groups.delete_offsets(step, &request));
-    Response(reply.await.unwrap_or_else(|error| request.refuse(call.version, error)))
+    let mut response = reply.await.unwrap_or_else(|error| request.refuse(call.version, error));
+    let refused = denied.into_iter().filter(|_| response.error_code == 0).map(|(topic, error)| {
+        let row = OffsetDeleteResponsePartition::default().with_error_code(error.code());
+        let rows = topic.partitions.iter().map(|partition| row.clone().with_partition_index(partition.partition_index));
+        OffsetDeleteResponseTopic::default().with_partitions(rows.collect()).with_name(topic.name)
+    });
+    response.topics.splice(..0, refused);
+    Response(response)
 }

@@ -3,14 +3,22 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{EpochEndOffset,
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
 use super::{Call, Response};
+use crate::access::{CLUSTER, Operation, Resource};
 use crate::metadata::Topic;
 
 pub async fn handle(call: Call<'_>, request: OffsetForLeaderEpochRequest) -> Response<OffsetForLeaderEpochResponse> {
     let mut response = OffsetForLeaderEpochResponse::default();
+    let is_broker = call.may(Operation::ClusterAction, Resource::Cluster, CLUSTER);
     for wanted in request.topics {
+        let is_allowed = is_broker || call.require(Operation::Describe, Resource::Topic, &wanted.topic).is_ok();
         let (topic, mut rows) = (call.broker.catalog.topic(&wanted.topic), Vec::new());
         for partition in &wanted.partitions {
-            rows.push(end_of(&call, topic.as_deref(), partition).await);
+            rows.push(match is_allowed {
+                true => end_of(&call, topic.as_deref(), partition).await,
+                false => EpochEndOffset::default()
+                    .with_partition(partition.partition)
+                    .with_error_code(Resource::Topic.denial().code()),
+            });
         }
         response.topics.push(OffsetForLeaderTopicResult::default().with_topic(wanted.topic).with_partitions(rows));
     }

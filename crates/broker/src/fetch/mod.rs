@@ -2,6 +2,7 @@
 
 mod cache;
 mod encode;
+mod readable;
 mod session;
 mod wait;
 

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
+use super::readable::Readable;
 use crate::metadata::Topic;
 use crate::wire;
 
@@ -94,6 +95,7 @@ pub struct Session {
     /// In the order to serve them.
     pub(super) due: VecDeque<Key>,
     pub(super) bells: Arc<Bells>,
+    pub readable: Readable,
 }
 
 impl Session {

@@ -8,6 +8,7 @@ use kohort_log::disk::Wait;
 use kohort_log::{Bounds, Partition, Read, ReadError, ReadLimit};
 use tokio::time::{Instant, sleep_until};
 
+use super::readable::Readable;
 use super::session::{Key, Session, Slot, TopicKey};
 use crate::api::Call;
 use crate::clock::millis;
@@ -88,12 +89,13 @@ pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest
 /// Takes every due slot off the list, and reads it.
 async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<Looked> {
     session.answer_bells();
+    session.follow_acls(call);
     let mut looked = Vec::with_capacity(session.due.len());
     let (mut left_bytes, mut at_least_one) = (max_bytes, true);
     while let Some(key) = session.due.pop_front() {
         let Some(slot) = session.slots.get_mut(&key) else { continue };
         let limit = ReadLimit { max_bytes: slot.max_bytes.min(left_bytes), at_least_one, wait: Wait::No };
-        let outcome = match resolve(call, &key, slot).await {
+        let outcome = match resolve(call, &key, slot, &mut session.readable).await {
             Ok(partition) => read(&partition, slot.offset, limit).await.map(|read| (partition, read)),
             Err(error) => Err(error),
         };
@@ -108,7 +110,12 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<L
     looked
 }
 
-async fn resolve(call: &Call<'_>, (name, index): &Key, slot: &mut Slot) -> Result<Arc<Partition>, Unread> {
+async fn resolve(
+    call: &Call<'_>,
+    (name, index): &Key,
+    slot: &mut Slot,
+    readable: &mut Readable,
+) -> Result<Arc<Partition>, Unread> {
     let catalog = &call.broker.catalog;
     let topic = match name {
         TopicKey::Name(name) => catalog.topic(name).ok_or(ResponseError::UnknownTopicOrPartition),
@@ -118,6 +125,7 @@ async fn resolve(call: &Call<'_>, (name, index): &Key, slot: &mut Slot) -> Resul
             Some(_) => ResponseError::UnknownTopicOrPartition,
         }),
     };
+    readable.check(call, name, topic.as_deref().ok())?;
     let topic = slot.topic.insert(topic?);
     let leader = call.broker.leader(Some(topic), *index, slot.leader_epoch).await?;
     if slot.last_fetched_epoch >= 0 {

@@ -13,6 +13,7 @@ use uuid::Uuid;
 use super::follow::Books;
 use super::topic::{RESERVED_NAMES, collision_key};
 use super::{Catalog, Owner, Topic, check_name, random_id};
+use crate::access::Acl;
 use crate::wire::{self, ErrorCode, ResponseError};
 
 /// The most partitions that one request may add, as on Kafka.
@@ -31,6 +32,10 @@ pub struct Change<'a> {
     pub(super) topics: BTreeMap<Uuid, Option<Arc<Topic>>>,
     pub(super) configs: BTreeMap<Owner, Overrides>,
     pub(super) next_producer_id: Option<i64>,
+    /// `false` deletes the ACL.
+    pub(super) acls: BTreeMap<Acl, bool>,
+    /// How many ACLs the filters so far have selected, with repeats.
+    pub(super) listed_acls: usize,
     new_names: HashMap<String, Arc<Topic>>,
     new_partitions: usize,
     /// The most for `new_partitions`.
@@ -46,6 +51,8 @@ impl<'a> Change<'a> {
             topics: BTreeMap::new(),
             configs: BTreeMap::new(),
             next_producer_id: None,
+            acls: BTreeMap::new(),
+            listed_acls: 0,
             new_names: HashMap::default(),
             new_partitions: 0,
             allowance: MAX_NEW_PARTITIONS,

@@ -167,6 +167,9 @@ impl Change<'_> {
         for (owner, overrides) in &self.configs {
             records::put(&mut batch, &Key::Configs(owner.clone()), Some(overrides).filter(|kept| !kept.is_empty()));
         }
+        for (acl, is_present) in &self.acls {
+            records::put(&mut batch, &Key::Acl(acl.clone()), is_present.then_some(&true));
+        }
         if let Some(next) = &self.next_producer_id {
             records::put(&mut batch, &Key::ProducerIds, Some(next));
         }

@@ -16,6 +16,7 @@ use uuid::Uuid;
 use super::records::{Latest, StoredTopic};
 use super::topic::collision_key;
 use super::{Catalog, Owner, Topic};
+use crate::access::Acl;
 use crate::broker::Broker;
 use crate::groups::TopicChanges;
 
@@ -100,8 +101,11 @@ impl Catalog {
             let owners =
                 self.configured_groups().into_iter().map(Owner::Group).chain(books.broker_overrides.keys().cloned());
             owners.for_each(|owner| _ = latest.configs.entry(owner).or_default());
+            self.authorizer.acls().all().for_each(|acl| _ = latest.acls.entry(Acl::clone(acl)).or_default());
         }
         books.next_producer_id = latest.next_producer_id.unwrap_or(books.next_producer_id);
+        // Before the topics, so that none is seen without the ACLs that came ahead of it.
+        self.authorizer.apply(latest.acls);
         // A broker's configs are the defaults of every topic.
         let all = if self.publish_configs(books, latest.configs) { self.topics() } else { Vec::new() };
         let settings = self.settings();

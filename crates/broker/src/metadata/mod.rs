@@ -1,7 +1,8 @@
-//! Topics, configs and producer ids. They are records in the metadata shard, which every node follows into memory.
+//! Topics, configs, ACLs and producer ids. They are records in the metadata shard, which every node follows into memory.
 //!
 //! Any node drafts a change on what it has read, and the shard's leader appends it if nothing has come since.
 
+mod acls;
 mod align;
 mod change;
 mod commit;
@@ -13,6 +14,7 @@ mod topic;
 
 use std::sync::Arc;
 
+pub use acls::MAX_CHANGED_ACLS;
 use bytes::Bytes;
 pub use change::Change;
 pub use commit::Call;
@@ -29,8 +31,11 @@ use tokio::sync::watch;
 pub use topic::{MAX_NAME_BYTES, OFFSETS_TOPIC, Topic, check_name, random_id};
 use uuid::Uuid;
 
+use crate::access::Authorizer;
+
 pub struct Catalog {
     pub shards: Arc<Shards>,
+    pub authorizer: Authorizer,
     by_name: DashMap<Bytes, Arc<Topic>, RandomState>,
     by_id: DashMap<Uuid, Arc<Topic>, RandomState>,
     groups: DashMap<String, (Overrides, GroupConfig), RandomState>,
@@ -49,8 +54,9 @@ pub struct Catalog {
 impl Catalog {
     pub fn new(shards: Arc<Shards>, settings: &Settings) -> Arc<Self> {
         let (by_name, by_id, groups, books, offset, aligning, changing) = Default::default();
+        let authorizer = Authorizer::new(settings);
         let settings = RwLock::new(Arc::new(settings.clone()));
-        Arc::new(Self { shards, by_name, by_id, groups, settings, books, offset, aligning, changing })
+        Arc::new(Self { shards, authorizer, by_name, by_id, groups, settings, books, offset, aligning, changing })
     }
 
     pub fn offset(&self) -> i64 {

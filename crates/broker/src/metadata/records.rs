@@ -8,6 +8,8 @@ use kohort_settings::Overrides;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::access::Acl;
+
 /// The one partition of the metadata shard, under the id that Kafka gives its own.
 pub const PARTITION: PartitionId = PartitionId { topic: Uuid::from_u128(1), index: 0 };
 pub const ROLLING: Rolling = Rolling { segment_bytes: 1 << 30, segment_ms: i64::MAX };
@@ -20,6 +22,8 @@ pub enum Key {
     Configs(Owner),
     /// To the first producer id that has not been handed to a broker.
     ProducerIds,
+    /// To `true`.
+    Acl(Acl),
 }
 
 /// Who has configs, besides topics.
@@ -48,6 +52,8 @@ pub struct Latest {
     /// `None` is a deleted topic.
     pub topics: BTreeMap<Uuid, Option<StoredTopic>>,
     pub configs: BTreeMap<Owner, Overrides>,
+    /// `false` is a deleted ACL.
+    pub acls: BTreeMap<Acl, bool>,
     pub next_producer_id: Option<i64>,
     /// The offset after the last record.
     pub end: i64,
@@ -64,6 +70,7 @@ impl Latest {
                 Key::Configs(owner) => {
                     _ = latest.configs.insert(owner, value.map(postcard::from_bytes).transpose()?.unwrap_or_default())
                 }
+                Key::Acl(acl) => _ = latest.acls.insert(acl, value.is_some()),
                 Key::ProducerIds => latest.next_producer_id = value.map(postcard::from_bytes).transpose()?,
             }
             latest.end = latest.end.max(header.end_offset());

@@ -60,7 +60,6 @@ impl Client {
     }
 
     /// As ACLs name it: `User:alice`, or `User:ANONYMOUS` until it has logged in.
-    #[allow(dead_code)]
     pub fn principal(&self) -> &str {
         self.principal.get().map_or("User:ANONYMOUS", String::as_str)
     }

@@ -35,6 +35,10 @@ impl ErrorCode {
         Self { code: error.code(), message: Some(message.to_string().into()) }
     }
 
+    pub fn kind(&self) -> ResponseError {
+        ResponseError::try_from_code(self.code).unwrap_or(ResponseError::UnknownServerError)
+    }
+
     pub fn of<T>(result: Result<T, Self>) -> Self {
         result.err().unwrap_or(Self::NONE)
     }

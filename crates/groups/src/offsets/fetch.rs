@@ -105,7 +105,7 @@ fn fetch_topic(
     })
 }
 
-fn refuse_topic(request: &OffsetFetchRequestTopics, error: ResponseError) -> OffsetFetchResponseTopics {
+pub(crate) fn refuse_topic(request: &OffsetFetchRequestTopics, error: ResponseError) -> OffsetFetchResponseTopics {
     respond(request, |partition| absent(partition).with_error_code(error.code()))
 }
 

@@ -8,8 +8,8 @@ mod fetch;
 use std::collections::BTreeSet;
 
 pub(crate) use expiry::Sweep;
-pub(crate) use fetch::refuse_fetch;
 pub use fetch::{offset_fetch_groups, offset_fetch_response};
+pub(crate) use fetch::{refuse_fetch, refuse_topic};
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 

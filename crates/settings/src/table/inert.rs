@@ -57,7 +57,6 @@ pub(crate) static INERT: &[Row] = &[
     string("streams.assignor.name", "sticky").group_only(),
     // The broker
     unset(Kind::Class, "alter.config.policy.class.name"),
-    string("authorizer.class.name", ""),
     boolean("auto.leader.rebalance.enable", "true"),
     int("background.threads", "10").min(1).dynamic(),
     int("broker.heartbeat.interval.ms", "2000"),
@@ -148,8 +147,7 @@ pub(crate) static INERT: &[Row] = &[
 #[rustfmt::skip]
 pub(crate) static IGNORED: &[&str] = &[
     // Security that no listener uses
-    "ssl.*", "sasl.*", "listener.name.*", "delegation.token.*", "password.encoder.*", "super.users",
-    "allow.everyone.if.no.acl.found",
+    "ssl.*", "sasl.*", "listener.name.*", "delegation.token.*", "password.encoder.*",
     // Parts of Kafka that Kohort lacks
     "group.share.*", "group.streams.*", "share.*", "errors.deadletterqueue.*", "remote.*", "rsm.*", "rlmm.*", "quota.*",
     "replication.quota.*", "alter.log.dirs.*", "controller.quota.*", "controller.quorum.*", "controller.performance.*",

@@ -192,6 +192,14 @@ keys! {
     GROUP_CONSUMER_MIGRATION_POLICY: String = row("group.consumer.migration.policy").default("bidirectional")
         .one_of(&["bidirectional", "upgrade", "downgrade", "disabled"]);
 
+    /// Kafka's `org.apache.kafka.metadata.authorizer.StandardAuthorizer` turns ACLs on: what none allows is denied.
+    AUTHORIZER_CLASS_NAME: String = row("authorizer.class.name").default("")
+        .custom("empty, or org.apache.kafka.metadata.authorizer.StandardAuthorizer", authorizer);
+    /// The principals that ACLs do not bind, with semicolons between them: `User:admin;User:ops`.
+    SUPER_USERS: Option<String> = row("super.users").unlisted();
+    /// Whether everyone may use a resource that no ACL applies to.
+    ALLOW_EVERYONE_IF_NO_ACL_FOUND: bool = row("allow.everyone.if.no.acl.found").default("false").unlisted();
+
     /// Whether a write is synced to disk before it is acknowledged or visible. `false` is what Kafka does by default.
     KOHORT_FSYNC: bool = row("kohort.fsync").default("true");
     /// Whether a node that is the only voter runs as a cluster, so that others can join it.
@@ -213,6 +221,13 @@ keys! {
     KOHORT_HEARTBEAT_HOLD: bool = row("kohort.heartbeat.hold").default("true");
     /// Whether a dynamic member is removed soon after its connection closes, without waiting out its session.
     KOHORT_GROUP_EVICT_ON_DISCONNECT: bool = row("kohort.group.evict.on.disconnect").default("false");
+}
+
+/// Kafka's authorizer from the time of ZooKeeper has the same rules.
+fn authorizer(class: &str) -> Option<&str> {
+    let known =
+        ["", "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "kafka.security.authorizer.AclAuthorizer"];
+    known.contains(&class).then_some(class)
 }
 
 /// The short name of an assignor.

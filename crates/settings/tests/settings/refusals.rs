@@ -10,7 +10,14 @@ fn security() {
     assert_refused("advertised.listeners=SASL_SSL://h:2", &["asks for SASL_SSL"]);
     assert_refused("listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", &["asks for SASL_PLAINTEXT"]);
     assert_refused("security.inter.broker.protocol=ssl", &["neither TLS nor SASL"]);
-    assert_refused("authorizer.class.name=a.B", &["no authorizer", "line 1"]);
+    assert_refused("authorizer.class.name=a.B", &["StandardAuthorizer", "line 1"]);
+    let authorizer = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\n";
+    assert_refused(format!("{authorizer}super.users=admin"), &["User:alice", "line 2"]);
+    assert_refused(format!("{authorizer}super.users=User:a, User:b"), &["semicolons", "line 2"]);
+    assert_eq!(
+        load(format!("{authorizer}super.users=User:a ; User:CN=b,O=c;")).super_users(),
+        ["User:a", "User:CN=b,O=c"]
+    );
     assert_refused("create.topic.policy.class.name=a.B", &["not be enforced"]);
     assert_eq!(load("authorizer.class.name=\nsecurity.inter.broker.protocol=PLAINTEXT").warnings(), []);
 }

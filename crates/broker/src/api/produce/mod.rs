@@ -1,3 +1,4 @@
+mod access;
 mod checks;
 mod refused_starts;
 
@@ -91,10 +92,12 @@ fn redirect(call: &Call, response: &mut ProduceResponse) {
 async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse, Vec<Write>) {
     let (catalog, by_id) = (&call.broker.catalog, call.version >= 13);
     let (mut response, mut writes, mut checker) = (ProduceResponse::default(), Vec::new(), Checker::new(call.version));
+    let in_transaction = access::check_transaction(call, &request);
     for data in request.topic_data {
         let topic = if by_id { catalog.topic_by_id(data.topic_id) } else { catalog.topic(&data.name) };
         // A name that is no topic's may be of any length, and is hashed for each partition.
         let name_start = &data.name.as_bytes()[..data.name.len().min(MAX_NAME_BYTES + 1)];
+        let allowed = in_transaction.clone().and_then(|()| access::check_topic(call, &data.name, topic.as_deref()));
         let mut rows = Vec::with_capacity(data.partition_data.len());
         for partition in data.partition_data {
             let mut row = PartitionProduceResponse::default().with_index(partition.index).with_base_offset(-1);
@@ -108,7 +111,7 @@ async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse
                 )
             };
             let starts = (producer_id >= 0 && sequence == 0).then(stream);
-            match admit(call, request.acks, topic.as_deref(), partition.index, records.len()).await {
+            match admit(call, &allowed, request.acks, topic.as_deref(), partition.index, records.len()).await {
                 Err(error) => {
                     starts.inspect(|&stream| call.client.refused_starts.note(stream));
                     refuse(&mut row, error);
@@ -140,11 +143,13 @@ async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse
 /// Whether this broker takes a write to the partition now, whatever it holds.
 async fn admit<'a>(
     call: &Call<'_>,
+    allowed: &Result<(), ErrorCode>,
     acks: i16,
     topic: Option<&'a Topic>,
     index: i32,
     bytes: usize,
 ) -> Result<(&'a Topic, Leader), ErrorCode> {
+    allowed.clone()?;
     let unknown =
         if call.version >= 13 { ResponseError::UnknownTopicId } else { ResponseError::UnknownTopicOrPartition };
     let topic = topic.ok_or(unknown)?;

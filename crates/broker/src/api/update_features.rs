@@ -1,0 +1,26 @@
+use kafka_protocol::messages::update_features_request::FeatureUpdateKey;
+use kafka_protocol::messages::update_features_response::UpdatableFeatureResult;
+use kafka_protocol::messages::{UpdateFeaturesRequest, UpdateFeaturesResponse};
+
+use super::api_versions::FEATURES;
+use super::{Call, Response};
+use crate::wire::ResponseError;
+
+/// Each feature is always at its highest level, so only a request for the level in force is granted.
+pub async fn handle(call: Call<'_>, request: UpdateFeaturesRequest) -> Response<UpdateFeaturesResponse> {
+    let response = UpdateFeaturesResponse::default();
+    if let Some(message) = request.feature_updates.iter().find_map(fault) {
+        let response = response.with_error_code(ResponseError::InvalidUpdateVersion.code());
+        return Response(response.with_error_message(Some(message.into())));
+    }
+    let updates = request.feature_updates.into_iter().filter(|_| call.version < 2);
+    let rows =
+        updates.map(|update| UpdatableFeatureResult::default().with_feature(update.feature).with_error_message(None));
+    Response(response.with_error_message(None).with_results(rows.collect()))
+}
+
+fn fault(update: &FeatureUpdateKey) -> Option<String> {
+    let level = FEATURES.iter().find(|(name, ..)| update.feature == **name).map_or(0, |&(.., level)| level);
+    let name = update.feature.chars().take(100).collect::<String>();
+    (update.max_version_level != level).then(|| format!("Kohort keeps the feature {name:?} at level {level}."))
+}
