@@ -25,6 +25,7 @@ fn every_version_advertises_the_ranges_of_kafka_4_4() {
         (DeleteRecords, 0, 2), (OffsetForLeaderEpoch, 2, 4), (InitProducerId, 0, 5), (DescribeConfigs, 1, 4),
         (AlterConfigs, 0, 2), (IncrementalAlterConfigs, 0, 1), (DescribeCluster, 0, 2),
         (DescribeTopicPartitions, 0, 0), (DescribeLogDirs, 1, 5), (DescribeAcls, 1, 3),
+        (CreateAcls, 1, 3), (DeleteAcls, 1, 3), (DescribeClientQuotas, 0, 1), (UpdateFeatures, 0, 2),
     ];
     let client = Client::start();
     for version in versions::<ApiVersionsRequest>() {
