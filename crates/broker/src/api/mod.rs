@@ -4,9 +4,9 @@ mod call;
 mod dispatch;
 mod layout;
 mod lists;
-mod timings;
 mod refusals;
 mod rule;
+mod timings;
 
 pub use call::Call;
 use dispatch::Response;

@@ -200,7 +200,7 @@ mod tests {
     #[test]
     fn synonyms_and_unavailable_settings_are_in_the_table() {
         let synonyms = rows().filter_map(|row| Some(row.fallback?.0));
-        for name in synonyms.chain(crate::checks::UNAVAILABLE.map(|(name, _)| name)) {
+        for name in synonyms.chain(crate::checks::UNAVAILABLE.iter().map(|(name, _)| *name)) {
             assert!(find(Resource::Broker, name).is_some(), "{name}");
         }
     }
