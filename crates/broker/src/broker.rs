@@ -8,6 +8,7 @@ use kohort_cluster::Shards;
 use kohort_settings::Settings;
 use tokio::sync::mpsc;
 
+use crate::advertised::Strays;
 use crate::api::Timings;
 use crate::fetch::Sessions;
 use crate::groups::Coordinators;
@@ -26,6 +27,7 @@ pub struct Broker {
     pub fetch_sessions: Sessions,
     pub timings: Timings,
     pub views: inspect::Memory,
+    pub strays: Strays,
     failures: mpsc::Sender<Error>,
 }
 
@@ -33,7 +35,7 @@ impl Broker {
     pub fn new(shards: Arc<Shards>, settings: &Settings, failures: mpsc::Sender<Error>) -> Arc<Self> {
         Arc::new(Self {
             node_id: shards.node_id.into(),
-            cluster_id: wire::text(&shards.store.identity().cluster_id),
+            cluster_id: wire::text(shards.store.identity().public_id()),
             catalog: Catalog::new(shards.clone(), settings),
             leadership: Leadership::new(&shards),
             coordinators: Coordinators::new(settings),
@@ -41,6 +43,7 @@ impl Broker {
             fetch_sessions: Sessions::new(settings),
             timings: Timings::default(),
             views: inspect::Memory::default(),
+            strays: Strays::default(),
             shards,
             failures,
         })

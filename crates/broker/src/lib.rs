@@ -7,6 +7,7 @@
 //! ends the process.
 
 mod access;
+mod advertised;
 mod api;
 mod backup;
 mod boot;
@@ -25,7 +26,8 @@ mod server;
 mod wire;
 mod writes;
 
+pub use advertised::ADVERTISED_LOG_TARGET;
 pub use backup::back_up;
 pub use inspect::{Inspector, Viewer};
 pub use metadata::check_name as check_topic_name;
-pub use server::{Error, Options, Server, WrapDisk};
+pub use server::{Error, Options, Server, WrapDisk, random_cluster_id};

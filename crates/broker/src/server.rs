@@ -8,7 +8,7 @@ use base64::Engine;
 use kohort_cluster::{Cluster, ClusterOptions, Profile, Shards};
 use kohort_log::disk::{Disk, OsDisk};
 use kohort_log::{Identity, Store};
-use kohort_settings::{Problem, Settings, keys};
+use kohort_settings::{Origin, Problem, Settings, keys};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -182,11 +182,14 @@ impl Storage {
     }
 }
 
-pub(crate) fn new_identity(data_shards: u16) -> Identity {
-    Identity {
-        cluster_id: base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(crate::metadata::random_id()),
-        data_shards,
-    }
+/// An id in the form of Kafka's.
+pub fn random_cluster_id() -> String {
+    base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(crate::metadata::random_id())
+}
+
+fn new_identity(chosen_id: Option<String>, data_shards: u16) -> Identity {
+    let random = random_cluster_id();
+    Identity { cluster_id: chosen_id.map_or(random.clone(), |chosen| format!("{chosen}+{random}")), data_shards }
 }
 
 /// A single node's store with every default.
@@ -195,7 +198,7 @@ pub(crate) fn default_store(disk: Arc<dyn Disk>, dir: &Path, data_shards: u16) -
     Ok(kohort_log::Options {
         disk,
         dir: std::path::absolute(dir).map_err(|cause| kohort_log::Error::Io { path: dir.to_owned(), cause })?,
-        identity: new_identity(data_shards),
+        identity: new_identity(None, data_shards),
         fsync: true,
         is_replicated: false,
         checkpoint_bytes: CHECKPOINT_BYTES,
@@ -214,15 +217,21 @@ fn store_options(
 ) -> Result<kohort_log::Options, Error> {
     crate::backup::check_finished(settings.data_dir())?;
     let reserve = keys::KOHORT_DISK_RESERVE_BYTES;
+    let data_shards = settings.get(keys::KOHORT_SHARDS) as u16;
     Ok(kohort_log::Options {
+        identity: new_identity(settings.get(keys::CLUSTER_ID), data_shards),
         fsync: settings.get(keys::KOHORT_FSYNC) && !throwaway,
         reserve_bytes: settings.is_set(reserve).then(|| settings.get(reserve).unsigned_abs()),
         on_failure: Box::new(move |error| _ = failed.try_send(error.into())),
-        ..default_store(disk, settings.data_dir(), settings.get(keys::KOHORT_SHARDS) as u16)?
+        ..default_store(disk, settings.data_dir(), data_shards)?
     })
 }
 
 fn warn_of_fixed_settings(settings: &Settings, store: &Store) {
+    let id = store.identity().public_id();
+    if *settings.origin(keys::CLUSTER_ID) != Origin::Default && settings.get(keys::CLUSTER_ID).as_deref() != Some(id) {
+        tracing::warn!("{}", settings.problem(keys::CLUSTER_ID, format!("the cluster keeps its id, {id:?}")));
+    }
     let kept = store.identity().data_shards;
     if i32::from(kept) != settings.get(keys::KOHORT_SHARDS) && settings.is_set(keys::KOHORT_SHARDS) {
         tracing::warn!("{}", settings.problem(keys::KOHORT_SHARDS, format!("the data directory keeps its {kept}")));

@@ -1,7 +1,7 @@
 //! The seam between a broker and what commits its writes.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use kohort_log::{ShardId, Store};
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use crate::peers::Peers;
-use crate::{NodeState, NodeView, Profile, Reign, ShardView, View};
+use crate::{Endpoint, NodeState, NodeView, Profile, Reign, ShardView, View};
 
 const WAITING_CALLS: usize = 256;
 
@@ -27,6 +27,7 @@ pub struct Shards {
     pub(crate) reigns: Vec<watch::Sender<Option<Arc<Reign>>>>,
     pub(crate) view: watch::Sender<Arc<View>>,
     peers: Option<Arc<Peers>>,
+    first_endpoints: OnceLock<Vec<Endpoint>>,
     calls: mpsc::Sender<Call>,
     unanswered: Mutex<Option<mpsc::Receiver<Call>>>,
 }
@@ -66,6 +67,7 @@ impl Shards {
             store,
             node_id,
             peers,
+            first_endpoints: OnceLock::new(),
             calls,
         })
     }
@@ -89,6 +91,19 @@ impl Shards {
 
     pub fn views(&self) -> watch::Receiver<Arc<View>> {
         self.view.subscribe()
+    }
+
+    /// Changes where a single node's clients are told to connect, starting from where they were at first. Returns the
+    /// endpoints if they are now different.
+    pub fn advertise(&self, change: impl FnOnce(&mut [Endpoint])) -> Option<Vec<Endpoint>> {
+        let mut view = View::clone(&self.view());
+        let current = &mut view.nodes.first_mut().filter(|_| self.peers.is_none())?.profile.endpoints;
+        let mut endpoints = self.first_endpoints.get_or_init(|| current.clone()).clone();
+        change(&mut endpoints);
+        (std::mem::replace(current, endpoints.clone()) != endpoints).then(|| {
+            self.view.send_replace(Arc::new(view));
+            endpoints
+        })
     }
 
     /// Tells the other nodes that this one can answer clients.

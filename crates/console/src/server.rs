@@ -45,7 +45,9 @@ pub async fn bind(settings: &Settings) -> Result<Option<Console>, BadSetting> {
             let hosts = Hosts { names: names.collect(), is_shared: !address.ip().is_loopback() };
             Ok(Some(Console { listener, address, hosts }))
         }
-        Err(cause) if settings.is_set(key) => Err(settings.problem(key, format!("cannot listen there: {cause}"))),
+        Err(cause) if *settings.origin(key) != kohort_settings::Origin::Default => {
+            Err(settings.problem(key, format!("cannot listen there: {cause}")))
+        }
         Err(cause) => {
             let (what, name) = ("the console, the HTTP API and metrics are off", key.name());
             tracing::warn!("{what}: cannot listen on {host}:{port}: {cause}. Set {name} to a free address");

@@ -33,6 +33,12 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// The id that clients are told. One that the user chose is followed by `+` and a random part, since many clusters
+    /// are given the same one, and their nodes must still tell each other apart.
+    pub fn public_id(&self) -> &str {
+        self.cluster_id.rsplit_once('+').map_or(&self.cluster_id, |(chosen, _)| chosen)
+    }
+
     /// The format file, but for its last line, which holds the checksum of this.
     fn lines(&self) -> String {
         format!("format.version={FORMAT_VERSION}\ncluster.id={}\nshards={}\n", self.cluster_id, self.data_shards)

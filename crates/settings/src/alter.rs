@@ -91,7 +91,7 @@ impl Settings {
                     join_distinct(items(list(resource, current, name)?).filter(|item| !unwanted.contains(item)))
                 }
             };
-            next.insert(name.to_owned(), checked(resource, name, &text)?);
+            next.insert(name.to_owned(), checked(self, resource, name, &text)?);
         }
         within_count(next.len())?;
         self.check_together(resource, &next)?;
@@ -100,7 +100,9 @@ impl Settings {
 
     fn check_together(&self, resource: Resource, next: &Overrides) -> Result<(), Refusal> {
         let broker = |node, cluster| {
-            checks::topic_defaults(&self.with_broker_overrides(node, cluster))
+            let altered = self.with_broker_overrides(node, cluster);
+            checks::topic_defaults(&altered)
+                .and(altered.altered_listeners().map(drop))
                 .map_err(|problem| InvalidRequest(problem.message))
         };
         match resource {
@@ -139,7 +141,7 @@ fn list<'a>(resource: Resource, current: &'a Overrides, name: &str) -> Result<&'
 }
 
 /// The text to store for one config.
-fn checked(resource: Resource, name: &str, text: &str) -> Result<String, Refusal> {
+fn checked(settings: &Settings, resource: Resource, name: &str, text: &str) -> Result<String, Refusal> {
     let row = table::find(resource, name);
     if !resource.is_broker() {
         let Some(row) = row else {
@@ -151,7 +153,9 @@ fn checked(resource: Resource, name: &str, text: &str) -> Result<String, Refusal
     }
     // For a broker, Kafka calls even a bad value an invalid request.
     match row {
-        Some(row) if row.dynamic => row.parse(name, text, Case::Exact).map_err(InvalidRequest),
+        Some(row) if row.dynamic || resource == Resource::Broker && settings.may_alter_advertised(name) => {
+            row.parse(name, text, Case::Exact).map_err(InvalidRequest)
+        }
         // The value can never be read back and may be a secret, so only the name is kept.
         None if !table::is_ignored(name) && name.len() <= MAX_NAME_BYTES => Ok(String::new()),
         _ => Err(InvalidRequest(format!("{} cannot be changed while the broker runs", quoted(name)))),

@@ -18,6 +18,7 @@
 mod alter;
 mod checks;
 mod cluster;
+mod container;
 mod describe;
 mod file;
 mod listeners;
@@ -30,7 +31,9 @@ mod resource;
 mod settings;
 mod sources;
 mod table;
+mod topics;
 mod value;
+mod zookeeper;
 
 pub use alter::Operation;
 pub use cluster::ClusterSettings;
@@ -43,4 +46,5 @@ pub use resource::{Overrides, Refusal, Resource};
 pub use settings::Settings;
 pub use sources::Sources;
 pub use table::{Key, keys};
+pub use topics::DeclaredTopic;
 pub use value::{Kind, Typed};

@@ -36,7 +36,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let (name, address) = text.split_once("://")?;
         let (host, port) = host_and_port(address)?;
         is_word(name, "_-").then(|| Self { name: name.to_ascii_uppercase(), host: host.to_owned(), port })
@@ -219,7 +219,7 @@ pub(crate) fn check_distinct(settings: &Settings, bound: &[Endpoint]) -> Result<
     Ok(())
 }
 
-fn check_addresses(settings: &Settings, bound: &[Endpoint], advertised: &[Endpoint]) -> Result<(), Problem> {
+pub(crate) fn check_addresses(settings: &Settings, bound: &[Endpoint], advertised: &[Endpoint]) -> Result<(), Problem> {
     check_distinct(settings, bound)?;
     for told in advertised {
         let why = if is_any_host(&told.host) && !told.host.is_empty() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::problem::{Origin, Problem, quoted_value};
 use crate::table::{self, ACTED_ON, Key, Row};
 use crate::value::{Case, Typed};
-use crate::{ClusterSettings, Listener, Overrides, Resource, keys};
+use crate::{ClusterSettings, DeclaredTopic, Listener, Overrides, Resource, keys};
 
 /// A value given at the start.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Settings {
     in_force: Vec<Option<Cow<'static, str>>>,
     pub(crate) listeners: Vec<Listener>,
     pub(crate) cluster: Option<ClusterSettings>,
+    pub(crate) zookeeper: Option<Given>,
+    pub(crate) topics: Vec<DeclaredTopic>,
     pub(crate) data_dir: PathBuf,
     pub(crate) warnings: Vec<Problem>,
 }
@@ -39,6 +41,8 @@ impl Settings {
             in_force: Vec::new(),
             listeners: Vec::new(),
             cluster: None,
+            zookeeper: None,
+            topics: Vec::new(),
             data_dir: PathBuf::new(),
             warnings,
         };
@@ -52,7 +56,8 @@ impl Settings {
         let usable = |stored: &Overrides| {
             let allowed = |name, text| {
                 table::find(Resource::Broker, name).is_none_or(|row| {
-                    row.dynamic && row.parse(name, text, Case::Exact).is_ok_and(|usual| usual == text)
+                    (row.dynamic || self.may_alter_advertised(name))
+                        && row.parse(name, text, Case::Exact).is_ok_and(|usual| usual == text)
                 })
             };
             stored
@@ -110,6 +115,11 @@ impl Settings {
     pub fn super_users(&self) -> Vec<String> {
         let listed = self.get(crate::keys::SUPER_USERS).unwrap_or_default();
         listed.split(';').map(str::trim).filter(|principal| !principal.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// `kohort.topics`
+    pub fn declared_topics(&self) -> &[DeclaredTopic] {
+        &self.topics
     }
 
     pub fn data_dir(&self) -> &Path {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::problem::{Origin, Problem, may_hold_secret, quoted};
 use crate::settings::{Given, Settings};
 use crate::value::Case;
-use crate::{Resource, checks, cluster, file, keys, listeners, table};
+use crate::{Resource, checks, cluster, file, keys, listeners, table, topics};
 
 /// What follows `KAFKA_` in the variables that Kafka's scripts and images keep for themselves.
 #[rustfmt::skip]
@@ -30,9 +30,11 @@ pub(crate) struct Assignment {
 /// Where settings come from. The order of the calls matters only within a layer, where the last value wins.
 #[derive(Clone, Default)]
 pub struct Sources {
-    file: Option<PathBuf>,
-    variables: Vec<Assignment>,
-    flags: Vec<Assignment>,
+    /// A container's, below the file.
+    pub(crate) defaults: Vec<Assignment>,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) variables: Vec<Assignment>,
+    pub(crate) flags: Vec<Assignment>,
     pub(crate) port: Option<u16>,
     data_dir: Option<PathBuf>,
 }
@@ -48,13 +50,18 @@ impl Sources {
         self
     }
 
-    /// Takes the `KAFKA_*` variables out of an environment such as `std::env::vars_os()`.
+    /// Takes the `KAFKA_*` and `KOHORT_*` variables out of an environment such as `std::env::vars_os()`.
     pub fn variables(mut self, all: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         for (variable, value) in all {
             let variable = variable.as_ref().to_string_lossy();
-            if let Some(rest) = variable.strip_prefix("KAFKA_").filter(|rest| !NOT_SETTINGS.contains(rest)) {
+            let dotted = |name: &str| name.replace('_', ".").replace("...", "-").replace("..", "_");
+            // Other variables of Kohort's are for its other commands.
+            let is_ours = |name: &String| table::find(Resource::Broker, name).is_some();
+            let ours = || variable.starts_with("KOHORT_").then(|| dotted(&variable).to_ascii_lowercase());
+            let kafkas = variable.strip_prefix("KAFKA_").filter(|rest| !NOT_SETTINGS.contains(rest));
+            if let Some(name) = kafkas.map(dotted).or_else(|| ours().filter(is_ours)) {
                 self.variables.push(Assignment {
-                    name: rest.replace('_', ".").replace("...", "-").replace("..", "_"),
+                    name,
                     value: value.as_ref().to_string_lossy().into_owned(),
                     origin: Origin::Variable(variable.into_owned()),
                 });
@@ -94,8 +101,12 @@ impl Sources {
     pub fn load(&self) -> Result<Settings, Problem> {
         let from_file = self.file.as_deref().map(file::read).transpose()?.unwrap_or_default();
         let (mut latest, mut warnings) = (BTreeMap::new(), Vec::new());
-        for assignment in from_file.iter().chain(&self.variables).chain(&self.flags) {
+        let mut zookeeper = None;
+        for assignment in self.defaults.iter().chain(&from_file).chain(&self.variables).chain(&self.flags) {
             let name = assignment.name.trim_matches(is_blank).to_ascii_lowercase();
+            if name == "zookeeper.connect" {
+                zookeeper = Some(Given { text: assignment.value.trim().to_owned(), origin: assignment.origin.clone() });
+            }
             if let Some(row) = table::find(Resource::Broker, &name) {
                 latest.insert(row.name, (row, assignment));
             } else if !(table::is_ignored(&name) || name.is_empty() && assignment.value.trim().is_empty()) {
@@ -120,6 +131,7 @@ impl Sources {
         let mut settings = Settings::new(given, warnings);
         settings.data_dir = checks::data_dir(&settings, self.data_dir.as_deref())?;
         checks::at_start(&settings)?;
+        (settings.zookeeper, settings.topics) = (zookeeper, topics::read(&settings)?);
         let cluster = cluster::read(&settings)?;
         listeners::resolve(&mut settings, self.port)?;
         settings.cluster = cluster.map(|cluster| cluster::add_listeners(&settings, cluster)).transpose()?;
@@ -148,7 +160,7 @@ fn unknown(name: &str, assignment: &Assignment, suggest: bool) -> Result<Problem
     let hint = match name {
         "port" | "host.name" => "; use listeners".to_owned(),
         "advertised.port" | "advertised.host.name" => "; use advertised.listeners".to_owned(),
-        "create.topics" => "; use --topic".to_owned(),
+        "create.topics" => "; use kohort.topics".to_owned(),
         _ if suggest => table::suggestion(Resource::Broker, name),
         _ => String::new(),
     };

@@ -89,6 +89,7 @@ impl Api {
         if LOOK_UP_EACH_PARTITION.contains(&key) {
             frame.max_slice_bytes = MAX_LOOKED_UP_BYTES;
         }
+        broker.strays.note_request(client, key);
         let sent_id = header.client_id.as_deref().unwrap_or_default();
         if client_id.as_str() != sent_id {
             *client_id = wire::text(sent_id);

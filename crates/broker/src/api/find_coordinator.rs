@@ -5,6 +5,7 @@ use kafka_protocol::protocol::StrBytes;
 use super::lists::distinct;
 use super::{Call, Response};
 use crate::access::{Operation, Resource};
+use crate::advertised::Destination;
 use crate::wire::ResponseError;
 
 const GROUP: i8 = 0;
@@ -12,6 +13,7 @@ const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
 
 pub async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Response<FindCoordinatorResponse> {
+    call.broker.strays.note_directions(&call, Destination::Coordinator);
     let keys = if call.version >= 4 { request.coordinator_keys } else { vec![request.key] };
     let shard = |key: &StrBytes| call.coordinator(key).shard;
     let layout = call.settled_layout(distinct(keys.iter().map(shard).collect(), |shard| *shard).into_iter()).await;

@@ -11,6 +11,7 @@ use super::layout::{Address, Layout, Placement};
 use super::lists::distinct;
 use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
+use crate::advertised::Destination;
 use crate::metadata::{Change, Topic, check_name};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -32,6 +33,9 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
         Some(topics) => {
             let names =
                 distinct(topics.into_iter().map(|topic| topic.name.unwrap_or_default()).collect(), Clone::clone);
+            if names.iter().any(|name| broker.catalog.topic(name).is_some()) {
+                broker.strays.note_directions(&call, Destination::Leaders);
+            }
             by_name(&call, names, request.allow_auto_topic_creation, operations).await
         }
     };

@@ -14,7 +14,9 @@ impl Broker {
     pub async fn declare(self: &Arc<Self>, declared: &[(String, i32)]) -> Result<(), Error> {
         let settings = self.catalog.settings();
         // A name that is declared twice takes its last count.
-        let declared: BTreeMap<_, _> = declared.iter().map(|(name, count)| (name.as_str(), *count)).collect();
+        let counts = settings.declared_topics().iter().map(|topic| (topic.name.as_str(), topic.partitions));
+        let declared: BTreeMap<_, _> =
+            counts.chain(declared.iter().map(|(name, count)| (name.as_str(), *count))).collect();
         let mut draft = |change: &mut Change| {
             change.allowance = usize::MAX;
             let drafted = draft(change, &settings, &declared);
@@ -62,9 +64,12 @@ fn draft(change: &mut Change, settings: &Settings, declared: &BTreeMap<&str, i32
             .create_topic(OFFSETS_TOPIC, partitions, Some(1), overrides, &[])
             .map_err(|error| refused(OFFSETS_TOPIC, error))?;
     }
+    let configs: BTreeMap<_, _> =
+        settings.declared_topics().iter().map(|topic| (&*topic.name, &topic.overrides)).collect();
     for (&name, &partitions) in declared {
+        let overrides = configs.get(name).map_or_else(Overrides::new, |&overrides| overrides.clone());
         let outcome = match change.catalog.topic(name) {
-            None => change.create_topic(name, Some(partitions), Some(1), Overrides::new(), &[]),
+            None => change.create_topic(name, Some(partitions), Some(1), overrides, &[]),
             Some(topic) if topic.partition_count() < partitions => change.grow_topic(&topic, partitions, &[]),
             Some(topic) => Ok(topic),
         };

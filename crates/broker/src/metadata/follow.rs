@@ -190,7 +190,9 @@ impl Catalog {
             let none = Overrides::new();
             let of = |owner| books.broker_overrides.get(&owner).unwrap_or(&none);
             let node = Owner::Broker(settings.get(keys::NODE_ID));
-            *self.settings.write() = Arc::new(settings.with_broker_overrides(of(node), of(Owner::ClusterDefault)));
+            let altered = settings.with_broker_overrides(of(node), of(Owner::ClusterDefault));
+            crate::advertised::follow(&self.shards, &altered);
+            *self.settings.write() = Arc::new(altered);
         }
         settings_changed
     }

@@ -32,6 +32,8 @@ pub struct Client {
     pub tolerates_holds: AtomicBool,
     /// Whether it takes a very short KIP-848 heartbeat interval well. librdkafka does not, and always names itself.
     pub is_patient: AtomicBool,
+    /// Whether it has sent a request that only goes to an advertised address.
+    pub has_arrived: AtomicBool,
     /// The groups to tell when the connection closes.
     pub groups: Mutex<HashSet<StrBytes>>,
     /// The API of the request that is waiting behind those that have started, or [`NO_REQUEST`].
@@ -52,6 +54,7 @@ impl Client {
             refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
             is_patient: AtomicBool::new(true),
+            has_arrived: AtomicBool::new(false),
             groups: Mutex::default(),
             next_key: AtomicI16::new(NO_REQUEST),
             is_stopping: AtomicBool::new(false),

@@ -3,6 +3,7 @@
 mod assign;
 mod cluster;
 mod columns;
+mod container;
 mod serve;
 
 use std::io::Write;
@@ -17,6 +18,8 @@ enum Command {
     Serve(serve::Arguments),
     Assign(assign::Arguments),
     Cluster(cluster::Arguments),
+    #[command(hide = true)]
+    Container(container::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -28,6 +31,7 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(arguments) => serve::run(arguments, wrap_disk),
         Command::Cluster(arguments) => cluster::run(arguments),
+        Command::Container(arguments) => container::run(arguments),
         Command::Assign(arguments) => assign::run(arguments),
     };
     outcome.map_or_else(

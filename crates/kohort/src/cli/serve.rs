@@ -13,6 +13,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::container::{Container, KafkasWords};
 use crate::Error;
 use crate::launch::Launch;
 
@@ -62,9 +63,12 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     // choice to ignore the signal must stand.
     let ends_with_terminal = arguments.ephemeral && io::stderr().is_terminal();
     let mut hangup = ends_with_terminal.then(|| signal(SignalKind::hangup())).transpose().map_err(Error::new)?;
-    let mut launch = Launch::new(sources(&arguments), arguments.ephemeral, arguments.nodes)?;
+    let container = Container::enter();
+    let sources = container.complete(sources(&arguments))?;
+    let mut launch = Launch::new(sources.clone(), arguments.ephemeral, arguments.nodes)?;
     launch.wrap_disk = wrap_disk;
     start_logging(&launch.settings);
+    let (settings, mut interruptions) = (launch.settings.clone(), container.watch(&sources, &launch.settings)?);
     raise_descriptor_limit();
     let storage = describe_storage(&launch.settings, arguments.ephemeral);
     let role = if launch.settings.listeners().is_empty() { "controller" } else { "bootstrap.servers" };
@@ -78,15 +82,17 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     let stopped = tokio::task::spawn_blocking(move || {
         let Some(addresses) = nodes.ready() else { return };
         tracing::info!("Kohort {} {storage}", env!("CARGO_PKG_VERSION"));
-        url.inspect(|url| tracing::info!("the console is at {url}"));
+        url.as_ref().inspect(|url| tracing::info!("the console is at {url}"));
         // A broker whose output is closed is still of use.
         let _ = writeln!(io::stdout(), "Kohort is ready: {role}={addresses}");
+        container.announce_ready(&settings, url.as_deref());
         nodes.failed();
     });
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
         Some(()) = async { hangup.as_mut()?.recv().await } => {}
+        Some(interruption) = interruptions.recv() => return broker.stop().and_then(|()| interruption.follow_up()),
         _ = stopped => {}
     }
     broker.stop()
@@ -98,7 +104,7 @@ pub(super) fn inspectors(broker: &crate::Broker) -> kohort_console::Nodes {
 }
 
 fn sources(arguments: &Arguments) -> Sources {
-    let mut sources = Sources::new().variables(std::env::vars_os());
+    let mut sources = Sources::new();
     sources = arguments.file.iter().fold(sources, Sources::file);
     sources = arguments.overrides.iter().fold(sources, |sources, (key, value)| sources.override_flag(key, value));
     sources = arguments.data_dir.iter().fold(sources, Sources::data_dir);
@@ -119,8 +125,9 @@ fn start_logging(settings: &Settings) {
     let level = settings.get(keys::KOHORT_LOG_LEVEL).parse().unwrap_or(LevelFilter::INFO);
     // openraft reports each step of an election, and each lost message as an error. The node says what matters.
     let raft_level = if level == LevelFilter::TRACE { LevelFilter::INFO } else { LevelFilter::OFF };
-    let logger =
-        tracing_subscriber::registry().with(Targets::new().with_default(level).with_target("openraft", raft_level));
+    let targets = Targets::new().with_default(level).with_target("openraft", raft_level);
+    let targets = targets.with_target(kohort_broker::ADVERTISED_LOG_TARGET, LevelFilter::INFO);
+    let logger = tracing_subscriber::registry().with(targets).with(KafkasWords);
     // A closed stderr must not take the broker down with it.
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(io::stderr).log_internal_errors(false);
     if settings.get(keys::KOHORT_LOG_FORMAT) == "json" {

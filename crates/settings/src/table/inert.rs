@@ -159,7 +159,7 @@ pub(crate) static IGNORED: &[&str] = &[
     "reserved.broker.max.id", "leader.imbalance.per.broker.percentage", "controlled.shutdown.max.retries",
     "controlled.shutdown.retry.backoff.ms", "group.coordinator.new.enable",
     // Container images and distributions
-    "cluster.id", "confluent.*", "jmx.*", "rest.*", "log4j.*",
+    "confluent.*", "jmx.*", "rest.*", "log4j.*",
 ];
 
 const fn unset(kind: Kind, name: &'static str) -> Row {

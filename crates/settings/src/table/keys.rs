@@ -30,6 +30,8 @@ keys! {
     NODE_ID: i32 = row("node.id").default("1").min(0);
     /// Another name for `node.id`. Each fills in for the other.
     BROKER_ID: i32 = row("broker.id").default("1").min(-1);
+    /// The id that clients are told. Fixed at the first start, where it is random unless set.
+    CLUSTER_ID: Option<String> = row("cluster.id").custom("up to 100 ASCII characters, without spaces", cluster_id).unlisted();
     /// The rack that clients are told this node is in.
     BROKER_RACK: Option<String> = row("broker.rack");
     /// A broker holds records and serves clients; a controller votes on the cluster's metadata. Each node of a cluster
@@ -204,6 +206,9 @@ keys! {
     KOHORT_FSYNC: bool = row("kohort.fsync").default("true");
     /// Whether a node that is the only voter runs as a cluster, so that others can join it.
     KOHORT_CLUSTER: bool = row("kohort.cluster").default("false");
+    /// Topics to create or grow at the start, as `NAME[:PARTITIONS[:REPLICAS[:POLICY]]]` with commas between them. The
+    /// replicas have no effect, and the policy is `delete`, `compact` or `compact+delete`.
+    KOHORT_TOPICS: Option<String> = row("kohort.topics").unlisted();
     /// The ordered logs that partitions are spread over. Fixed at the first start.
     KOHORT_SHARDS: i32 = row("kohort.shards").default("12").between(1, 1024);
     /// Free disk space below which records and commits are refused, so that groups and deletions keep working.
@@ -228,6 +233,10 @@ fn authorizer(class: &str) -> Option<&str> {
     let known =
         ["", "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "kafka.security.authorizer.AclAuthorizer"];
     known.contains(&class).then_some(class)
+}
+
+fn cluster_id(text: &str) -> Option<&str> {
+    ((1..=100).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())).then_some(text)
 }
 
 /// The short name of an assignor.

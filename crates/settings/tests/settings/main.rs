@@ -2,11 +2,13 @@
 
 mod altering;
 mod cluster;
+mod container;
 mod describing;
 mod files;
 mod layers;
 mod listeners;
 mod refusals;
+mod zookeeper;
 
 use kohort_settings::{Overrides, Problem, Settings, Sources};
 
