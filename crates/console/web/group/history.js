@@ -19,29 +19,22 @@ const SHOWN_PER_PRESS = 25;
  */
 export function historyCard(events, roster, route) {
   if (!events.length) return card("History", null, empty("Nothing has happened yet"));
-  const count = shownCount(route);
-  const entries = events.slice(-count).map((event) => {
+  const shown = events.slice(firstShown(events, route));
+  const entries = shown.map((event) => {
     const id = entryId(event, events);
-    const tone = isTrouble(event) ? "critical" : "neutral";
-    const content = account(event, roster);
-    return h(
-      "li",
-      { key: id, id, tabindex: -1, class: tone },
-      h("time", {}, format.time(event.at_ms)),
-      h("div", {}, content),
-    );
+    const props = { key: id, id, tabindex: -1, class: isTrouble(event) ? "critical" : "neutral" };
+    return h("li", props, h("time", {}, format.time(event.at_ms)), h("div", {}, account(event, roster)));
   });
+  // Once the reader is in the list, new events no longer push old ones off it.
+  const list = h("ol.history", { onfocusin: () => keep(shown[0], route) }, entries.reverse());
+  const older = events.at(-shown.length - SHOWN_PER_PRESS) ?? events[0];
   const more = h(
     "div.pager",
     {},
-    h("span", {}, `The latest ${entries.length} of ${format.counted(events.length, "event")}`),
-    h(
-      "button",
-      { "aria-disabled": count >= events.length, onclick: () => route.choose({ events: count + SHOWN_PER_PRESS }) },
-      "Show more",
-    ),
+    h("span", {}, `The latest ${shown.length} of ${format.counted(events.length, "event")}`),
+    h("button", { "aria-disabled": shown.length === events.length, onclick: () => keep(older, route) }, "Show more"),
   );
-  return card("History", null, h("ol.history", {}, entries.reverse()), events.length > SHOWN_AT_FIRST && more);
+  return card("History", null, list, events.length > SHOWN_AT_FIRST && more);
 }
 
 /**
@@ -51,9 +44,7 @@ export function historyCard(events, roster, route) {
  * @param {Route} route
  */
 export function reveal(event, events, route) {
-  const needed = events.length - events.indexOf(event);
-  // With room to spare, so that the next event does not push it off the list.
-  if (needed >= shownCount(route)) route.choose({ events: needed + SHOWN_PER_PRESS });
+  keep(events[Math.min(events.indexOf(event), firstShown(events, route))], route);
   document.getElementById(entryId(event, events))?.focus();
 }
 
@@ -63,9 +54,23 @@ export function isTrouble(event) {
   return ["eviction", "member-fenced", "commit-refused", "offsets-expired"].includes(event.kind);
 }
 
-/** @param {Route} route */
-function shownCount(route) {
-  return route.count("events") || SHOWN_AT_FIRST;
+/**
+ * Lists this event, and all that come after it, from now on.
+ * @param {GroupEvent} event
+ * @param {Route} route
+ */
+function keep(event, route) {
+  route.choose({ since: event.at_ms });
+}
+
+/**
+ * @param {GroupEvent[]} events
+ * @param {Route} route
+ */
+function firstShown(events, route) {
+  const sinceMs = Number(route.get("since") ?? Infinity);
+  const kept = events.findIndex((event) => event.at_ms >= sinceMs);
+  return Math.min(kept < 0 ? Infinity : kept, Math.max(events.length - SHOWN_AT_FIRST, 0));
 }
 
 /**

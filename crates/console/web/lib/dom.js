@@ -127,9 +127,19 @@ function patchElement(node, { tag, props, children }, selected) {
  */
 function setProp(element, name, value) {
   if (name === "key" || name === "holdsStill") return;
-  if (name.startsWith("on")) Reflect.set(element, name, value ?? null);
+  if (name.startsWith("on")) element.addEventListener(name.slice(2), dispatch);
   else if (name.startsWith("--")) element.style.setProperty(name, String(value ?? ""));
   else if (name === "value") Reflect.set(element, name, value ?? "");
   else if (value === null || value === undefined) element.removeAttribute(name);
   else element.setAttribute(name, String(value));
+}
+
+/**
+ * The one listener of every element, which calls the handler of its latest view.
+ * @this {HTMLElement}
+ * @param {Event} event
+ */
+function dispatch(event) {
+  const handler = shownProps.get(this)?.[`on${event.type}`];
+  if (typeof handler === "function") handler(event);
 }

@@ -4,7 +4,9 @@ mod assign;
 mod cluster;
 mod columns;
 mod container;
+mod demo;
 mod serve;
+mod signals;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -16,6 +18,7 @@ use clap::Parser;
 #[command(name = "kohort", version)]
 enum Command {
     Serve(serve::Arguments),
+    Demo(demo::Arguments),
     Assign(assign::Arguments),
     Cluster(cluster::Arguments),
     #[command(hide = true)]
@@ -30,6 +33,7 @@ pub fn main() -> ExitCode {
 pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(arguments) => serve::run(arguments, wrap_disk),
+        Command::Demo(arguments) => demo::run(arguments),
         Command::Cluster(arguments) => cluster::run(arguments),
         Command::Container(arguments) => container::run(arguments),
         Command::Assign(arguments) => assign::run(arguments),

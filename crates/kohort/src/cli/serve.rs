@@ -8,12 +8,12 @@ use kohort_broker::WrapDisk;
 use kohort_console::Console;
 use kohort_settings::{Settings, Sources, keys};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::container::{Container, KafkasWords};
+use super::signals::Signals;
 use crate::Error;
 use crate::launch::Launch;
 
@@ -56,13 +56,7 @@ pub fn run(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
 }
 
 async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
-    // Before anything is made, so that a signal during the start still cleans up.
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::new)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::new)?;
-    // A terminal that closes should not leave the directory behind. `nohup` takes stderr off the terminal, and its
-    // choice to ignore the signal must stand.
-    let ends_with_terminal = arguments.ephemeral && io::stderr().is_terminal();
-    let mut hangup = ends_with_terminal.then(|| signal(SignalKind::hangup())).transpose().map_err(Error::new)?;
+    let signals = Signals::watch(arguments.ephemeral)?;
     let container = Container::enter();
     let sources = container.complete(sources(&arguments))?;
     let mut launch = Launch::new(sources.clone(), arguments.ephemeral, arguments.nodes)?;
@@ -89,9 +83,7 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
         nodes.failed();
     });
     tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-        Some(()) = async { hangup.as_mut()?.recv().await } => {}
+        () = signals.stop() => {}
         Some(interruption) = interruptions.recv() => return broker.stop().and_then(|()| interruption.follow_up()),
         _ = stopped => {}
     }
@@ -121,7 +113,7 @@ fn describe_storage(settings: &Settings, is_ephemeral: bool) -> String {
     format!("keeps its data in {dir:?}, and {promise}")
 }
 
-fn start_logging(settings: &Settings) {
+pub(super) fn start_logging(settings: &Settings) {
     let level = settings.get(keys::KOHORT_LOG_LEVEL).parse().unwrap_or(LevelFilter::INFO);
     // openraft reports each step of an election, and each lost message as an error. The node says what matters.
     let raft_level = if level == LevelFilter::TRACE { LevelFilter::INFO } else { LevelFilter::OFF };
