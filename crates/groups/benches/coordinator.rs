@@ -34,6 +34,7 @@ impl Bench {
         self.output.records.clear();
         self.output.events.clear();
         let caller = Caller {
+            principal: "",
             version,
             client_id: "consumer-1",
             client_host: "/127.0.0.1",

@@ -74,7 +74,8 @@ impl<W> Coordinator<W> {
     }
 
     /// Takes note of topics that were created or grown, and of those deleted. One that was made anew is in both lists.
-    /// `step.metadata` already shows the change.
+    /// `step.metadata` already shows the change. A change to [`Metadata::may_describe`](crate::Metadata::may_describe)
+    /// is told with two empty lists.
     pub fn topics_changed(&mut self, step: &mut Step<W>, created_or_grown: &[&str], deleted: &[&str]) {
         let mut names: BTreeSet<_> = deleted.iter().copied().collect();
         // Offsets have no index by topic, which commits and loading would pay for. So a deletion glances at every group.

@@ -21,6 +21,16 @@ pub trait Metadata {
     fn for_each_topic_name(&self, visit: &mut dyn FnMut(&str));
     /// Called on every KIP-848 heartbeat, so it should be quick.
     fn group_config(&self, group_id: &str) -> GroupConfig;
+
+    /// Whether a [`Caller`] with this principal and host may be told of the topic.
+    fn may_describe(&self, _principal: &str, _client_host: &str, _topic: &str) -> bool {
+        true
+    }
+
+    /// Whether the host can make a difference to [`Self::may_describe`].
+    fn tells_hosts_apart(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +53,8 @@ pub struct Caller<'a> {
     pub client_id: &'a str,
     /// As Kafka shows it: `/127.0.0.1`.
     pub client_host: &'a str,
+    /// Empty if the broker has no authorizer.
+    pub principal: &'a str,
     /// Tells connections apart. Never 0 and never reused.
     pub connection: u64,
     /// The client's software is known to gain from held replies, and holding is on. Such a client times each

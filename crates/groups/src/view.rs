@@ -93,13 +93,14 @@ fn classic<W>(group: &ClassicGroup<W>, now_ms: i64) -> views::Group {
 }
 
 fn consumer(group: &ConsumerGroup, config: &Config, metadata: &dyn Metadata) -> views::Group {
-    let mut subscriptions = HashMap::default();
-    let members = group.members.values().map(|one| {
-        let (profile, subscription) = (&one.profile, &one.profile.subscription);
-        let topics = subscriptions.entry(Arc::as_ptr(subscription)).or_insert_with(|| {
-            let names = subscription.names.iter().chain(group.subscriptions.matches_of(subscription));
-            names.collect::<BTreeSet<_>>().into_iter().map(StrBytes::to_string).collect()
-        });
+    let visible = group.visible(metadata);
+    let subscriptions = visible.subscriptions.iter().map(|(subscription, matched)| {
+        let names = subscription.names.iter().chain(matched.iter());
+        names.collect::<BTreeSet<_>>().into_iter().map(StrBytes::to_string).collect()
+    });
+    let subscriptions: Vec<Arc<[String]>> = subscriptions.collect();
+    let members = group.members.values().zip(visible.places).map(|(one, place)| {
+        let (profile, subscription, topics) = (&one.profile, &one.profile.subscription, &subscriptions[place as usize]);
         // What a member is giving up is its own until it says that it has.
         let mut held: Vec<_> = one.progress.assigned.iter().chain(&one.progress.revoking).copied().collect();
         held.sort_unstable();

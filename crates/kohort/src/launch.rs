@@ -27,7 +27,7 @@ impl Launch {
         if !(1..=MAX_NODES).contains(&nodes) {
             return Err(Error::new(format!("the number of nodes must be from 1 to {MAX_NODES}, and {nodes} is not")));
         }
-        let ephemeral_dir = is_ephemeral.then(|| TempDir::with_prefix("kohort-")).transpose();
+        let ephemeral_dir = is_ephemeral.then(private_dir).transpose();
         let ephemeral_dir =
             ephemeral_dir.map_err(|error| Error::new(format!("cannot make a temporary directory: {error}")))?;
         if let Some(dir) = &ephemeral_dir {
@@ -60,4 +60,9 @@ fn local_cluster(sources: &Sources, nodes: usize) -> Result<Vec<(Settings, Optio
         Ok((sources.local_node(id, &ports).and_then(|sources| sources.load()).map_err(Error::new)?, Some(socket)))
     };
     (1..).zip(sockets).map(node).collect()
+}
+
+fn private_dir() -> std::io::Result<TempDir> {
+    let owner_only = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    tempfile::Builder::new().prefix("kohort-").permissions(owner_only).tempdir()
 }

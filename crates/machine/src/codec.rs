@@ -4,6 +4,9 @@ use uuid::Uuid;
 
 use crate::BadRecord;
 
+/// Far above the tags that Kafka uses.
+const OWN_TAG: usize = 10_000;
+
 pub struct Writer<'a> {
     out: &'a mut Vec<u8>,
     pub flexible: bool,
@@ -78,7 +81,19 @@ impl<'a> Writer<'a> {
 
     /// Ends a flexible structure with one tagged field, number 0.
     pub fn tag_zero(&mut self, field: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
-        let size_at = self.raw(&[1, 0, 0]).out.len() - 1;
+        self.varint(1).tagged(0, field)
+    }
+
+    /// Like [`Self::tag_zero`], followed by a field of Kohort's own unless that is empty. Kafka's tools skip it.
+    pub fn tag_zero_and_own(&mut self, field: impl FnOnce(&mut Self) -> &mut Self, own: &[u8]) -> &mut Self {
+        if own.is_empty() {
+            return self.tag_zero(field);
+        }
+        self.varint(2).tagged(0, field).tagged(OWN_TAG, |out| out.raw(own))
+    }
+
+    fn tagged(&mut self, tag: usize, field: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        let size_at = self.varint(tag).raw(&[0]).out.len() - 1;
         let size = field(self).out.len() - size_at - 1;
         if size < 0x80 {
             self.out[size_at] = size as u8;
@@ -166,12 +181,18 @@ impl<'a> Reader<'a> {
 
     /// Reads to the end of a structure, and returns its tagged field number 0.
     pub fn tag_zero(&mut self) -> Result<Option<Self>, BadRecord> {
-        let mut found = None;
+        Ok(self.tag_zero_and_own()?.0)
+    }
+
+    /// Also returns Kohort's own field, which is empty if there is none.
+    pub fn tag_zero_and_own(&mut self) -> Result<(Option<Self>, &'a [u8]), BadRecord> {
+        let mut found = (None, &[][..]);
         for _ in 0..if self.flexible { self.varint()? } else { 0 } {
             let (tag, length) = (self.varint()?, self.varint()?);
-            let field = Self::new(self.take(length)?, true);
-            if tag == 0 {
-                found = Some(field);
+            match (tag, self.take(length)?) {
+                (0, field) => found.0 = Some(Self::new(field, true)),
+                (OWN_TAG, field) => found.1 = field,
+                _ => {}
             }
         }
         Ok(found)

@@ -21,6 +21,7 @@ pub struct TopicSummary {
     pub partitions: usize,
     /// From each partition's start to its end.
     pub records: i64,
+    /// 0 for a viewer who may not describe the cluster.
     pub size_bytes: u64,
 }
 
@@ -45,6 +46,7 @@ pub struct Partition {
     /// These are absent while it has no leader.
     pub start_offset: Option<i64>,
     pub end_offset: Option<i64>,
+    /// Also absent for a viewer who may not describe the cluster.
     pub size_bytes: Option<u64>,
 }
 

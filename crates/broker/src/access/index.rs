@@ -19,6 +19,7 @@ pub struct Index {
     types: [Names; 8],
     /// By principal, those that allow writing to topics.
     writers: HashMap<String, BTreeSet<Arc<Acl>>>,
+    pub topic_acls_with_hosts: usize,
 }
 
 #[derive(Default)]
@@ -156,6 +157,10 @@ impl Index {
             return;
         }
         self.types[acl.resource as usize].set(&acl, is_present);
+        if acl.resource == Resource::Topic && acl.host != WILDCARD {
+            let count = &mut self.topic_acls_with_hosts;
+            *count = if is_present { *count + 1 } else { *count - 1 };
+        }
         if let (Resource::Topic, Operation::Write | Operation::All, Permission::Allow) =
             (acl.resource, acl.operation, acl.permission)
         {

@@ -89,6 +89,8 @@ struct Bound<'a> {
 }
 
 impl Access<'_> {
+    pub const UNLIMITED: Self = Self(None);
+
     /// There is no authorizer, or the caller is a super user.
     pub fn is_unlimited(self) -> bool {
         self.0.is_none()

@@ -47,6 +47,7 @@ impl Call<'_> {
             version: self.version,
             client_id: &self.client_id,
             client_host: &self.client.host,
+            principal: if self.broker.catalog.authorizer.is_on { self.client.principal() } else { "" },
             connection: self.client.id,
             tolerates_holds: self.client.tolerates_holds.load(Relaxed),
             is_patient: self.client.is_patient.load(Relaxed),

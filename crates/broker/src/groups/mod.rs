@@ -20,6 +20,7 @@ pub type Host = crate::host::Host<tenant::Groups>;
 pub struct TopicChanges {
     pub created_or_grown: Vec<TopicName>,
     pub deleted: Vec<TopicName>,
+    pub has_new_acls: bool,
 }
 
 pub struct Coordinators {
@@ -67,7 +68,7 @@ impl Coordinators {
     pub fn topics_changed(&self, changes: &TopicChanges) {
         let [live, deleted] = [&changes.created_or_grown, &changes.deleted]
             .map(|names| names.iter().map(|name| name.as_str()).collect::<Vec<_>>());
-        for host in self.all().iter().filter(|_| !live.is_empty() || !deleted.is_empty()) {
+        for host in self.all().iter().filter(|_| !live.is_empty() || !deleted.is_empty() || changes.has_new_acls) {
             host.tell(|machine, step| machine.topics_changed(step, &live, &deleted));
         }
     }

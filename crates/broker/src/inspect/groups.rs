@@ -8,6 +8,7 @@ use kohort_groups::diagnosis::{self, WINDOW_MS};
 use kohort_groups::{Reply, partition_for};
 use kohort_views::{Event, Group, GroupPartition, History, NoView};
 
+use super::hiding::{self, Screen};
 use super::logs::{self, Log, LogQuery};
 use super::questions::{Answer, Question, answered, ask};
 use super::viewer::Sight;
@@ -65,8 +66,12 @@ fn host<'a>(broker: &'a Broker, id: &str) -> Result<&'a Arc<Host>, NoView> {
 }
 
 pub async fn group(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<Group, NoView> {
-    let group = current(broker, viewer, id).await?;
-    Ok(Group { lag_samples: broker.views.trends.look_at(&group), ..group })
+    let drafts = draft(host(broker, id)?, &mut [id].into_iter()).await?;
+    let mut runs = drafts.iter().flat_map(|(group, _)| group.partitions.chunk_by(|a, b| a.topic == b.topic));
+    // The samples are sums over all its topics.
+    let is_whole = runs.all(|run| viewer.may(broker, Sight::Topic(&run[0].topic)));
+    let group = finish(broker, viewer, drafts, |group| group).await?.pop().ok_or_else(|| no_group(id))?;
+    Ok(Group { lag_samples: if is_whole { broker.views.trends.look_at(&group) } else { Vec::new() }, ..group })
 }
 
 pub async fn current(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<Group, NoView> {
@@ -74,11 +79,14 @@ pub async fn current(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<
     finish(broker, viewer, drafts, |group| group).await?.pop().ok_or_else(|| no_group(id))
 }
 
-pub async fn history(broker: &Broker, _viewer: &Viewer, id: String) -> Result<History, NoView> {
+pub async fn history(broker: &Broker, viewer: &Viewer, id: String) -> Result<History, NoView> {
     let read = host(broker, &id)?.ask(|machine, _| machine.history(&id, i64::MIN).map(|all| (all, machine.has(&id))));
     match read.await.map_err(|_| no_coordinator())? {
         (events, false) if events.is_empty() => Err(no_group(&id)),
-        (events, _) => Ok(History { group: id, events }),
+        (mut events, _) => {
+            Screen::of(broker, viewer).inspect(|screen| screen.events(&mut events));
+            Ok(History { group: id, events })
+        }
     }
 }
 
@@ -106,26 +114,35 @@ pub async fn finish<T: Send + 'static>(
     keep: fn(Group) -> T,
 ) -> Result<Vec<T>, NoView> {
     let (shared, viewer) = (broker.clone(), viewer.clone());
-    let (drafts, wants) = elsewhere(move || {
+    let (drafts, narrowed, wants, shared, viewer) = elsewhere(move || {
         drafts.retain(|(group, _)| viewer.may(&shared, Sight::Group(&group.id)));
+        let screen = Screen::of(&shared, &viewer);
+        let hide = |(group, recent): &mut Draft| {
+            screen.as_ref().inspect(|it| it.events(recent)).is_some_and(|it| it.group(group))
+        };
+        let narrowed: Vec<_> = drafts.iter_mut().map(hide).collect();
         let wants = Wants::of(&shared, &drafts);
-        (drafts, wants)
+        (drafts, narrowed, wants, shared, viewer)
     })
     .await?;
     let (logs, coordinator) = (logs::ask(broker, &wants.queries).await, broker.shards.node_id);
     elsewhere(move || {
         let (mut places, now_ms) = (wants.places.iter(), wall_ms());
-        let finish = |(mut group, recent): Draft| {
+        let finish = |((mut group, recent), is_narrowed): (Draft, bool)| {
             for (row, place) in group.partitions.iter_mut().zip(&mut places) {
                 if let Some((query, log)) = place.and_then(|at| wants.queries.get(at).zip(logs[at].as_ref())) {
                     fill(row, group.assigned_at_ms, query, log, now_ms);
                 }
             }
             group.coordinator = coordinator;
+            Screen::of(&shared, &viewer).inspect(|screen| screen.transactions(&mut group));
             diagnosis::complete(&mut group, &recent);
+            if is_narrowed {
+                hiding::drop_findings_of_balance(&mut group);
+            }
             keep(group)
         };
-        drafts.into_iter().map(finish).collect()
+        drafts.into_iter().zip(narrowed).map(finish).collect()
     })
     .await
 }

@@ -30,12 +30,13 @@ pub async fn own(broker: Arc<Broker>, viewer: Viewer) -> Result<Measures, NoView
         let serving = view.brokers().filter(|node| node.is_serving);
         let brokers = serving.filter_map(|node| Some((node.profile.id, node.profile.endpoints.first()?.address())));
         let topics = broker.catalog.topics().into_iter().filter(|it| viewer.may(&broker, Sight::Topic(&it.name)));
+        let sees_cluster = viewer.may(&broker, Sight::Cluster);
         Measures {
             node: broker.shards.node_id,
             brokers: is_controller.then(|| brokers.collect()),
-            topics: topics.map(|one| topic(&broker, &view, &one, is_controller)).collect(),
+            topics: topics.map(|one| topic(&broker, &view, &one, is_controller, sees_cluster)).collect(),
             groups,
-            own: viewer.may(&broker, Sight::Cluster).then(|| node(&broker)),
+            own: sees_cluster.then(|| node(&broker)),
         }
     })
     .await
@@ -53,12 +54,12 @@ fn group(group: Group) -> GroupMeasures {
     GroupMeasures { summary: diagnosis::summary(&group), positions }
 }
 
-fn topic(broker: &Broker, view: &View, topic: &Topic, is_controller: bool) -> TopicMeasures {
+fn topic(broker: &Broker, view: &View, topic: &Topic, is_controller: bool, shows_size: bool) -> TopicMeasures {
     let partitions = topic.places().filter_map(|(shard, id)| {
         let has_lease = broker.leadership.reign(shard).is_some_and(|reign| reign.has_lease());
         let log = logs::led(broker, shard, id).filter(|_| has_lease).map(|partition| Log::of(&partition));
         let is_orphan = is_controller && view.shard(shard).leader.is_none();
-        (log.is_some() || is_orphan).then(|| topics::partition(view, shard, id.index, log.as_ref()))
+        (log.is_some() || is_orphan).then(|| topics::partition(view, shard, id.index, log.as_ref(), shows_size))
     });
     let partition_count = is_controller.then(|| topic.partition_count());
     TopicMeasures { name: topic.name.to_string(), partition_count, partitions: partitions.collect() }

@@ -3,6 +3,7 @@
 //! Work is done in short steps or on threads that may block, so that no view holds up a heartbeat.
 
 mod groups;
+mod hiding;
 mod logs;
 mod measures;
 mod nodes;

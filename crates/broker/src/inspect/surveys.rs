@@ -54,6 +54,8 @@ pub struct Surveys(Mutex<HashMap<Viewer, Kept>>);
 struct Kept {
     summaries: Arc<[GroupSummary]>,
     made_at: Instant,
+    /// Of the ACLs that it was made under.
+    generation: u64,
     repeat_at: Instant,
 }
 
@@ -61,7 +63,9 @@ pub async fn summaries(broker: &Arc<Broker>, viewer: Viewer) -> Result<Arc<[Grou
     let now = Instant::now();
     {
         let mut surveys = broker.views.surveys.0.lock();
-        surveys.retain(|_, kept| now < kept.made_at + MAX_AGE);
+        surveys.retain(|_, kept| {
+            now < kept.made_at + MAX_AGE && kept.generation == broker.catalog.authorizer.generation()
+        });
         if let Some(kept) = surveys.get_mut(&viewer) {
             if kept.repeat_at <= now {
                 kept.repeat_at = now + MAX_AGE;
@@ -75,14 +79,14 @@ pub async fn summaries(broker: &Arc<Broker>, viewer: Viewer) -> Result<Arc<[Grou
 
 async fn summarize(broker: Arc<Broker>, viewer: Viewer) -> Result<Arc<[GroupSummary]>, NoView> {
     const FEW_GROUPS: usize = 500;
-    let started = Instant::now();
+    let (started, generation) = (Instant::now(), broker.catalog.authorizer.generation());
     let summaries: Arc<[_]> = survey(&broker, &viewer, |group| diagnosis::summary(&group)).await?.into();
     let (made_at, mut surveys) = (Instant::now(), broker.views.surveys.0.lock());
     surveys.remove(&viewer);
     // With few groups it was the machine that was slow, and an answer that is out of date would surprise.
     if made_at - started > QUICK && summaries.len() > FEW_GROUPS && surveys.len() < MAX_KEPT {
         let repeat_at = made_at + (made_at - started) * REST;
-        surveys.insert(viewer, Kept { summaries: summaries.clone(), made_at, repeat_at });
+        surveys.insert(viewer, Kept { summaries: summaries.clone(), made_at, generation, repeat_at });
     }
     Ok(summaries)
 }

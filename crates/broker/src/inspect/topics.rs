@@ -13,7 +13,7 @@ use crate::broker::Broker;
 use crate::metadata::Topic;
 
 pub async fn list(broker: Arc<Broker>, viewer: Viewer, query: TopicQuery) -> Result<TopicList, NoView> {
-    let shared = broker.clone();
+    let (shared, shows_sizes) = (broker.clone(), viewer.may(&broker, Sight::Cluster));
     let (total, page, queries) = elsewhere(move || {
         let (matches, mut topics) = (matcher(query.search.as_deref()), shared.catalog.topics());
         topics.retain(|topic| matches(&topic.name) && viewer.may(&shared, Sight::Topic(&topic.name)));
@@ -28,7 +28,7 @@ pub async fn list(broker: Arc<Broker>, viewer: Viewer, query: TopicQuery) -> Res
         let mut summary = TopicSummary { name, is_internal, partitions, ..TopicSummary::default() };
         for log in logs.by_ref().take(partitions).flatten() {
             summary.records += log.bounds.end - log.bounds.start;
-            summary.size_bytes += log.size_bytes;
+            summary.size_bytes += if shows_sizes { log.size_bytes } else { 0 };
         }
         summary
     };
@@ -44,14 +44,15 @@ pub async fn describe(broker: Arc<Broker>, viewer: Viewer, name: String) -> Resu
     let topic = find(&broker, &viewer, &name)?;
     let logs = logs::ask(&broker, &topic.places().map(LogQuery::of).collect::<Vec<_>>()).await;
     let view = broker.shards.view();
+    let shows_size = viewer.may(&broker, Sight::Cluster);
     let partitions =
-        topic.places().zip(&logs).map(|((shard, id), log)| partition(&view, shard, id.index, log.as_ref()));
+        topic.places().zip(&logs).map(|((shard, id), log)| partition(&view, shard, id.index, log.as_ref(), shows_size));
     let configs = topic.overrides.iter().filter(|_| viewer.may(&broker, Sight::TopicConfigs(&name)));
     let configs = configs.map(|(name, value)| (name.clone(), value.clone())).collect();
     Ok(views::Topic { name, is_internal: topic.is_internal(), configs, partitions: partitions.collect() })
 }
 
-pub fn partition(view: &View, shard: ShardId, index: i32, log: Option<&Log>) -> views::Partition {
+pub fn partition(view: &View, shard: ShardId, index: i32, log: Option<&Log>, shows_size: bool) -> views::Partition {
     let shard = view.shard(shard);
     views::Partition {
         partition: index,
@@ -60,6 +61,6 @@ pub fn partition(view: &View, shard: ShardId, index: i32, log: Option<&Log>) -> 
         in_sync: shard.in_sync.clone(),
         start_offset: log.map(|log| log.bounds.start),
         end_offset: log.map(|log| log.bounds.end),
-        size_bytes: log.map(|log| log.size_bytes),
+        size_bytes: log.filter(|_| shows_size).map(|log| log.size_bytes),
     }
 }

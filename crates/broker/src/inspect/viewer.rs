@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use kohort_views::NoView;
 use serde::{Deserialize, Serialize};
 
+use crate::access::{Access, CLUSTER, Operation, Resource};
 use crate::broker::Broker;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -17,29 +18,49 @@ pub enum Viewer {
     },
 }
 
+/// What a view can show, by the ACL that Kafka's own request for it needs.
 #[derive(Clone, Copy)]
 pub(super) enum Sight<'a> {
     Group(&'a str),
     Topic(&'a str),
     TopicConfigs(&'a str),
+    /// Also who writes them.
     Records(&'a str),
+    Transaction(&'a str),
+    /// The nodes, their disks, and the space that partitions take on them.
     Cluster,
 }
 
+impl<'a> Sight<'a> {
+    fn need(self) -> (Operation, Resource, &'a str) {
+        match self {
+            Self::Group(id) => (Operation::Describe, Resource::Group, id),
+            Self::Topic(name) => (Operation::Describe, Resource::Topic, name),
+            Self::TopicConfigs(name) => (Operation::DescribeConfigs, Resource::Topic, name),
+            Self::Records(name) => (Operation::Read, Resource::Topic, name),
+            Self::Transaction(id) => (Operation::Describe, Resource::TransactionalId, id),
+            Self::Cluster => (Operation::Describe, Resource::Cluster, CLUSTER),
+        }
+    }
+}
+
 impl Viewer {
-    pub(super) fn may(&self, _broker: &Broker, _sight: Sight) -> bool {
-        true
+    pub(crate) fn access<'a>(&'a self, broker: &'a Broker) -> Access<'a> {
+        match self {
+            Self::Owner => Access::UNLIMITED,
+            Self::Caller { principal, address } => broker.access(principal, *address),
+        }
+    }
+
+    pub(super) fn may(&self, broker: &Broker, sight: Sight) -> bool {
+        let (operation, resource, name) = sight.need();
+        self.access(broker).may(operation, resource, name)
     }
 
     pub(super) fn require(&self, broker: &Broker, sight: Sight) -> Result<(), NoView> {
-        let need = match sight {
-            _ if self.may(broker, sight) => return Ok(()),
-            Sight::Group(id) => format!("Describe on group {id:?}"),
-            Sight::Topic(name) => format!("Describe on topic {name:?}"),
-            Sight::TopicConfigs(name) => format!("DescribeConfigs on topic {name:?}"),
-            Sight::Records(name) => format!("Read on topic {name:?}"),
-            Sight::Cluster => "Describe on the cluster".to_owned(),
-        };
-        Err(NoView::Denied(format!("this needs an ACL that allows {need}")))
+        let (operation, resource, name) = sight.need();
+        self.access(broker).require("an HTTP request", operation, resource, name).map_err(|_| {
+            NoView::Denied(format!("this needs an ACL that allows {operation:?} on {resource:?} {name:?}"))
+        })
     }
 }

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::records::{Latest, StoredTopic};
 use super::topic::collision_key;
 use super::{Catalog, Owner, Topic};
-use crate::access::Acl;
+use crate::access::{Acl, Resource};
 use crate::broker::Broker;
 use crate::groups::TopicChanges;
 
@@ -105,6 +105,7 @@ impl Catalog {
         }
         books.next_producer_id = latest.next_producer_id.unwrap_or(books.next_producer_id);
         // Before the topics, so that none is seen without the ACLs that came ahead of it.
+        let has_new_acls = self.authorizer.is_on && latest.acls.keys().any(|acl| acl.resource == Resource::Topic);
         self.authorizer.apply(latest.acls);
         // A broker's configs are the defaults of every topic.
         let all = if self.publish_configs(books, latest.configs) { self.topics() } else { Vec::new() };
@@ -123,7 +124,7 @@ impl Catalog {
         }));
         let changed = self.publish_topics(books, topics, offset > 0);
         self.offset.send_replace(latest.end);
-        Ok(changed)
+        Ok(TopicChanges { has_new_acls, ..changed })
     }
 
     fn publish_topics(&self, books: &mut Books, topics: BTreeMap<Uuid, Option<Topic>>, logs: bool) -> TopicChanges {
@@ -144,7 +145,7 @@ impl Catalog {
             tracing::info!("{verb} topic {}: partitions {}", topic.name.as_str(), topic.shards.len());
         }
         let mut names: Vec<_> = changed.into_iter().map(|(_, topic)| topic.name.clone()).collect();
-        TopicChanges { created_or_grown: names.split_off(deleted.len()), deleted: names }
+        TopicChanges { created_or_grown: names.split_off(deleted.len()), deleted: names, has_new_acls: false }
     }
 
     /// Shows readers a topic, or that it is gone. Returns what they saw before.

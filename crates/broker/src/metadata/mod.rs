@@ -31,7 +31,7 @@ use tokio::sync::watch;
 pub use topic::{MAX_NAME_BYTES, OFFSETS_TOPIC, Topic, check_name, random_id};
 use uuid::Uuid;
 
-use crate::access::Authorizer;
+use crate::access::{Authorizer, Operation, Resource};
 
 pub struct Catalog {
     pub shards: Arc<Shards>,
@@ -110,6 +110,16 @@ impl kohort_groups::Metadata for Catalog {
         // `visit` may look topics up, which must not happen under the map's lock.
         let names: Vec<_> = self.by_name.iter().map(|topic| topic.name.clone()).collect();
         names.iter().for_each(|name| visit(name));
+    }
+
+    fn may_describe(&self, principal: &str, client_host: &str, topic: &str) -> bool {
+        let access =
+            client_host.trim_start_matches('/').parse().map(|address| self.authorizer.access(principal, address));
+        access.is_ok_and(|access| access.may(Operation::Describe, Resource::Topic, topic))
+    }
+
+    fn tells_hosts_apart(&self) -> bool {
+        self.authorizer.is_on && self.authorizer.acls().topic_acls_with_hosts > 0
     }
 
     fn group_config(&self, group_id: &str) -> kohort_groups::GroupConfig {

@@ -43,6 +43,7 @@ impl Update<'_> {
             rebalance_timeout_ms: self.rebalance_timeout_ms.unwrap_or(profile.rebalance_timeout_ms),
             assignor: self.assignor.map(keep).or_else(|| profile.assignor.clone()),
             classic: self.classic.clone(),
+            principal: profile.principal.clone(),
         }
     }
 }
@@ -83,7 +84,11 @@ impl ConsumerGroup {
     ) -> Result<usize, ResponseError> {
         let old = known.map(|index| &self.members[index]);
         let before = old.map(|member| member.profile.clone()).unwrap_or_default();
-        let profile = update.apply(&before);
+        let mut profile = update.apply(&before);
+        let principal = if profile.subscription.regex.is_empty() { "" } else { caller.principal };
+        if profile.principal != *principal {
+            profile.principal = keep(principal);
+        }
         let instance_id = update.instance_id.or(old.and_then(|member| member.identity.instance_id.as_deref()));
         if let (Some(index), Some(Member { identity, .. })) = (known, old)
             && profile == before
@@ -127,6 +132,9 @@ impl ConsumerGroup {
         if resubscribed || self.assignor(turn.config).name() != assignor_before {
             let cause = if known.is_none() { Cause::MemberJoined } else { Cause::SubscriptionChanged };
             self.raise_epoch(turn, Trigger::of(cause, Some(identity)));
+        } else if !principal.is_empty() {
+            // It may have come back as another user, or from another host.
+            self.follow_acls(turn);
         }
         Ok(index)
     }

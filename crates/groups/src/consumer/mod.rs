@@ -18,6 +18,7 @@ mod patterns;
 mod reconcile;
 mod subscriptions;
 mod target;
+mod visibility;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -70,6 +71,8 @@ pub(crate) struct ConsumerGroup {
     pub assignment_wall_ms: i64,
     /// The subscribed topics' hash as of this epoch.
     pub topics_hash: i64,
+    /// Of the topics that ACLs kept from members' regexes when the target was made. 0 if there were none.
+    pub hidden_hash: i64,
     pub members: Map<Member>,
     pub subscriptions: Subscriptions,
     /// Member ids by instance id.
@@ -112,6 +115,8 @@ pub(crate) struct Profile {
     pub rebalance_timeout_ms: i32,
     pub assignor: Option<StrBytes>,
     pub classic: Option<ClassicProfile>,
+    /// Whose ACLs bound its regex. Empty if it has no regex, or the broker no authorizer.
+    pub principal: StrBytes,
 }
 
 #[derive(Clone, PartialEq)]
@@ -228,6 +233,8 @@ impl ConsumerGroup {
     fn follow_topics<W>(&mut self, turn: &mut Turn<W>) {
         if self.subscriptions.hash != self.topics_hash {
             self.raise_epoch(turn, Trigger::of(Cause::PartitionsChanged, None));
+        } else {
+            self.follow_acls(turn);
         }
     }
 

@@ -65,11 +65,6 @@ impl Subscriptions {
         self.topics.keys().map(StrBytes::as_str)
     }
 
-    /// The topics that its regex matches.
-    pub fn matches_of(&self, subscription: &Subscription) -> &[StrBytes] {
-        self.patterns.get(&subscription.regex).map_or(&[], |matches| &matches.names)
-    }
-
     /// Counts one more member, and points it at the shared copy. Returns whether the subscription is new to the group.
     /// A new regex matches nothing yet.
     pub(super) fn add(
@@ -199,10 +194,14 @@ impl Subscriptions {
     }
 }
 
-/// It is stored, so it must be the same in every build: hence no library's hasher. This is SplitMix64's mixer.
 fn hash(topic: Topic) -> i64 {
     let (high, low) = topic.id.as_u64_pair();
-    [high, low, topic.partitions as u64].into_iter().fold(0x9e37_79b9_7f4a_7c15_u64, |state, word| {
+    mix([high, low, topic.partitions as u64])
+}
+
+/// It is stored, so it must be the same in every build: hence no library's hasher. This is SplitMix64's mixer.
+pub(super) fn mix(words: impl IntoIterator<Item = u64>) -> i64 {
+    words.into_iter().fold(0x9e37_79b9_7f4a_7c15_u64, |state, word| {
         let mixed = state ^ word;
         let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

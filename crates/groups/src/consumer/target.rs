@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use kafka_protocol::protocol::StrBytes;
 
+use super::visibility::Visible;
 use super::{ConsumerGroup, Subscription, TopicPartition};
 use crate::assignors::{self, Assignor, GroupSpec, MemberSpec, Partition};
 use crate::turn::Turn;
@@ -131,18 +132,14 @@ impl ConsumerGroup {
     }
 
     /// Shares the group's lists and copies none.
-    fn job<W>(&self, turn: &mut Turn<W>) -> AssignmentJob {
+    fn job<W>(&mut self, turn: &mut Turn<W>) -> AssignmentJob {
+        let Visible { subscriptions, places, hidden_hash } = self.visible(turn.metadata);
+        self.hidden_hash = hidden_hash;
         let all = &self.subscriptions;
-        let subscriptions = all.distinct.keys().map(|subscription| {
-            let matched = all.patterns.get(&subscription.regex).map(|matches| matches.names.clone());
-            (subscription.clone(), matched.unwrap_or_default())
-        });
-        // Members point at the shared copy, so its address finds it without hashing its names.
-        let indices: HashMap<_, u32> = all.distinct.keys().map(Arc::as_ptr).zip(0..).collect();
-        let members = self.members.values().map(|member| Share {
+        let members = self.members.values().zip(places).map(|(member, subscription)| Share {
             member_id: member.identity.member_id.clone(),
             instance_id: member.identity.instance_id.clone(),
-            subscription: indices[&Arc::as_ptr(&member.profile.subscription)],
+            subscription,
             target: member.target.clone(),
         });
         AssignmentJob {
@@ -151,7 +148,7 @@ impl ConsumerGroup {
             epoch: self.epoch,
             assignor: self.assignor(turn.config),
             topics: all.topics.iter().filter_map(|(name, wanted)| Some((name.clone(), wanted.topic?))).collect(),
-            subscriptions: subscriptions.collect(),
+            subscriptions,
             members: members.collect(),
         }
     }

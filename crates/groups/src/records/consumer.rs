@@ -27,7 +27,9 @@ impl Records {
     /// ConsumerGroupTargetAssignmentMetadataValue.
     pub(crate) fn assignment_epoch(&mut self, group_id: &str, group: &ConsumerGroup) {
         self.put(group_id, Key::AssignmentEpoch, VERSION, |out| {
-            out.i32(group.assignment_epoch).tag_zero(|out| out.i64(group.assignment_wall_ms));
+            let hidden_hash = group.hidden_hash.to_be_bytes();
+            let own = if group.hidden_hash == 0 { &[][..] } else { &hidden_hash };
+            out.i32(group.assignment_epoch).tag_zero_and_own(|out| out.i64(group.assignment_wall_ms), own);
         });
     }
 
@@ -47,14 +49,19 @@ impl Records {
                 .string(&profile.subscription.regex);
             out.i32(profile.rebalance_timeout_ms).nullable_string(profile.assignor.as_deref());
             // Kafka reads an absent tag as an empty structure, so null has to be spelled out.
-            out.tag_zero(|out| match &profile.classic {
-                None => out.varint(0),
-                Some(ClassicProfile { session_timeout_ms, protocols }) => {
-                    out.varint(1).i32(*session_timeout_ms);
-                    out.array(protocols.iter(), |out, (name, metadata)| _ = out.string(name).bytes(metadata).no_tags())
+            out.tag_zero_and_own(
+                |out| match &profile.classic {
+                    None => out.varint(0),
+                    Some(ClassicProfile { session_timeout_ms, protocols }) => {
+                        out.varint(1).i32(*session_timeout_ms);
+                        out.array(protocols.iter(), |out, (name, metadata)| {
+                            _ = out.string(name).bytes(metadata).no_tags()
+                        })
                         .no_tags()
-                }
-            });
+                    }
+                },
+                profile.principal.as_bytes(),
+            );
         });
     }
 
@@ -115,7 +122,10 @@ pub(crate) fn read<'a>(
         match key {
             Key::GroupEpoch => (group.epoch, group.topics_hash) = (value.i32()?, tagged_i64(value)?),
             Key::AssignmentEpoch => {
-                (group.assignment_epoch, group.assignment_wall_ms) = (value.i32()?, tagged_i64(value)?)
+                group.assignment_epoch = value.i32()?;
+                let (wall_ms, hidden_hash) = value.tag_zero_and_own()?;
+                group.assignment_wall_ms = wall_ms.map_or(Ok(0), |mut field| field.i64())?;
+                group.hidden_hash = hidden_hash.try_into().map_or(0, i64::from_be_bytes);
             }
             Key::Profile(member_id) => {
                 let member = read_profile(member_id, value)?;
@@ -147,8 +157,9 @@ fn read_profile(member_id: &str, value: &mut Reader) -> Result<Member, BadRecord
     names.sort_unstable();
     let subscription = Arc::new(Subscription { names, regex: keep(value.nullable_string()?.unwrap_or("")) });
     let (rebalance_timeout_ms, assignor) = (value.i32()?, value.nullable_string()?.map(keep));
-    let mut classic = None;
-    if let Some(mut field) = value.tag_zero()?
+    let (mut classic, (tagged, principal)) = (None, value.tag_zero_and_own()?);
+    let principal = keep(str::from_utf8(principal).map_err(|_| BadRecord("has a principal that is not UTF-8"))?);
+    if let Some(mut field) = tagged
         && field.fixed()? != [0]
     {
         let session_timeout_ms = field.i32()?;
@@ -156,7 +167,7 @@ fn read_profile(member_id: &str, value: &mut Reader) -> Result<Member, BadRecord
         classic = Some(ClassicProfile { session_timeout_ms, protocols: Protocols::new(offered) });
     }
     let identity = Identity { member_id: keep(member_id), instance_id, client_id, client_host };
-    Ok(Member::new(identity, Profile { rack_id, subscription, rebalance_timeout_ms, assignor, classic }))
+    Ok(Member::new(identity, Profile { rack_id, subscription, rebalance_timeout_ms, assignor, classic, principal }))
 }
 
 fn read_progress(value: &mut Reader) -> Result<Progress, BadRecord> {

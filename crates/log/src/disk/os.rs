@@ -1,7 +1,7 @@
 //! The operating system's files.
 
 use std::any::Any;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -33,7 +33,12 @@ impl Disk for OsDisk {
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        fs::create_dir_all(path)
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        match fs::DirBuilder::new().mode(0o700).create(path) {
+            Err(_) if path.is_dir() => _ = close_to_others(path),
+            made => made?,
+        }
+        Ok(())
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
@@ -69,6 +74,19 @@ impl Disk for OsDisk {
         }
         sync_each(self, dir, files)
     }
+}
+
+/// Makes a directory private if it was made for us: it is ours and empty. What we put in any other is private anyway.
+fn close_to_others(dir: &Path) -> io::Result<()> {
+    const STICKY: u32 = 0o1000;
+    let found = fs::metadata(dir)?;
+    let is_ours = found.uid() == rustix::process::geteuid().as_raw() && found.mode() & STICKY == 0;
+    if !is_ours || fs::read_dir(dir)?.next().is_some() {
+        return Ok(());
+    }
+    // Group 0 may write to a container's volume, so that it can run as any user.
+    let closed = if found.gid() == 0 && found.mode() & 0o022 == 0o020 { 0o007 } else { 0o077 };
+    fs::set_permissions(dir, fs::Permissions::from_mode(found.mode() & !closed))
 }
 
 struct Lock(fs::File);

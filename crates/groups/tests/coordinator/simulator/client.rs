@@ -157,6 +157,7 @@ impl Client {
 
     fn caller(&self, version: i16) -> Caller<'static> {
         Caller {
+            principal: "",
             version,
             client_id: "sim",
             client_host: "/host",

@@ -1,0 +1,114 @@
+//! Takes out of a group's view and history the topics that the viewer may not describe.
+//!
+//! It is done before the diagnosis, so that no finding, sum or share rests on them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use kohort_views::{Cause, Event, EventKind, FindingKind, Group, Health};
+
+use super::Viewer;
+use super::viewer::Sight;
+use crate::broker::Broker;
+
+/// The words that the coordinator puts around topics' names. Any other word of such a sentence is taken for a name.
+const PLAIN_WORDS: &str = "The subscription gained lost and more Topic was deleted now has partition partitions";
+
+pub struct Screen<'a> {
+    broker: &'a Broker,
+    viewer: &'a Viewer,
+}
+
+impl<'a> Screen<'a> {
+    /// `None` if the viewer may see everything.
+    pub fn of(broker: &'a Broker, viewer: &'a Viewer) -> Option<Self> {
+        (!viewer.access(broker).is_unlimited()).then_some(Self { broker, viewer })
+    }
+
+    fn shows(&self, topic: &str) -> bool {
+        self.viewer.may(self.broker, Sight::Topic(topic))
+    }
+
+    /// Returns whether any partition was taken out.
+    pub fn group(&self, group: &mut Group) -> bool {
+        let mut narrowed = HashMap::<_, (Arc<[String]>, Arc<[String]>)>::default();
+        for member in &mut group.members {
+            member.assignment.iter_mut().for_each(|topics| topics.retain(|held| self.shows(&held.topic)));
+            if let Some(names) = &mut member.subscription {
+                // Members share their lists. The old one is kept so that no other takes its address.
+                let shown = || (names.clone(), names.iter().filter(|name| self.shows(name)).cloned().collect());
+                *names = narrowed.entry(names.as_ptr()).or_insert_with(shown).1.clone();
+            }
+        }
+        let before = group.partitions.len();
+        group.partitions.retain(|row| self.shows(&row.topic));
+        group.partitions.len() < before
+    }
+
+    /// For a group whose logs have been read.
+    pub fn transactions(&self, group: &mut Group) {
+        for row in &mut group.partitions {
+            row.waits_for.take_if(|_| !self.viewer.may(self.broker, Sight::Records(&row.topic)));
+            if let Some(open) = &mut row.waits_for {
+                open.transactional_id.take_if(|id| !self.viewer.may(self.broker, Sight::Transaction(id)));
+            }
+        }
+    }
+
+    pub fn events(&self, events: &mut Vec<Event>) {
+        events.retain_mut(|event| match &mut event.kind {
+            EventKind::Rebalance(rebalance) => {
+                let moves = rebalance.moves.len();
+                rebalance.moves.retain(|one| self.shows(&one.topic));
+                if rebalance.moves.len() < moves {
+                    rebalance.moved = rebalance.moves.iter().map(|one| one.partitions.len()).sum();
+                }
+                self.texts(rebalance.cause, [&mut rebalance.reason, &mut rebalance.detail]);
+                for trigger in &mut rebalance.further_causes {
+                    self.texts(trigger.cause, [&mut trigger.reason, &mut trigger.detail]);
+                }
+                true
+            }
+            EventKind::OffsetsReset { count, offsets, .. } => self.list(count, offsets, |one| (&one.topic, 1)),
+            EventKind::OffsetsExpired { count, partitions, .. }
+            | EventKind::OffsetsDeleted { count, partitions, .. } => {
+                self.list(count, partitions, |one| (&one.topic, one.partitions.len()))
+            }
+            EventKind::Eviction { .. }
+            | EventKind::MemberReplaced { .. }
+            | EventKind::MemberFenced { .. }
+            | EventKind::CommitRefused { .. }
+            | EventKind::GroupDeleted { .. } => true,
+        });
+    }
+
+    /// Returns whether anything is left. `part` gives an item's topic, and how much of `count` it stands for.
+    fn list<T>(&self, count: &mut usize, items: &mut Vec<T>, part: fn(&T) -> (&str, usize)) -> bool {
+        let before = items.len();
+        items.retain(|item| self.shows(part(item).0));
+        if items.len() < before {
+            *count = items.iter().map(|item| part(item).1).sum();
+        }
+        *count > 0
+    }
+
+    /// Drops each text that may name a hidden topic, as the Java client's reasons do.
+    fn texts(&self, cause: Cause, texts: [&mut Option<String>; 2]) {
+        let is_about_topics = matches!(cause, Cause::SubscriptionChanged | Cause::PartitionsChanged);
+        let is_plain = |word: &str| PLAIN_WORDS.split(' ').any(|plain| plain == word) || word.parse::<u32>().is_ok();
+        let is_name = |word: &str| is_about_topics && !is_plain(word) || self.broker.catalog.topic(word).is_some();
+        for text in texts {
+            text.take_if(|text| {
+                let sentence = text.strip_suffix('.').unwrap_or(text);
+                let mut words = sentence.split(|char: char| !char.is_ascii_alphanumeric() && !"._-".contains(char));
+                words.any(|word| !word.is_empty() && is_name(word) && !self.shows(word))
+            });
+        }
+    }
+}
+
+/// With some partitions hidden, a member that has only those would pass for idle.
+pub fn drop_findings_of_balance(group: &mut Group) {
+    group.findings.retain(|finding| !matches!(finding.kind, FindingKind::IdleMembers | FindingKind::UnevenAssignment));
+    group.health = group.findings.iter().map(|finding| finding.severity).max().unwrap_or(Health::Healthy);
+}
