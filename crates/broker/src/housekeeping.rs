@@ -101,8 +101,10 @@ fn compact_internal(broker: &Broker) {
     let Some(offsets) = broker.catalog.topic(OFFSETS_TOPIC) else { return };
     let policy = policy(broker, &offsets.config, Trigger::Outgrown(INTERNAL_DIRTY_BYTES));
     partitions(broker, &offsets).for_each(|(_, partition)| _ = compact(broker, &partition, &policy));
-    // No consumer reads the metadata, so its tombstones need not linger once the catalog has seen them.
+    // No consumer reads the history or the metadata, so their tombstones need not linger once the catalog has seen them.
     let policy = Compaction { min_lag_ms: 0, delete_retention_ms: 0, ..policy };
+    let histories = broker.coordinators.all().iter().filter_map(|host| host.history());
+    histories.for_each(|partition| _ = compact(broker, &partition, &policy));
     let seen = broker.catalog.partition().filter(|partition| partition.bounds().end == broker.catalog.offset());
     seen.into_iter().for_each(|partition| _ = compact(broker, &partition, &policy));
 }

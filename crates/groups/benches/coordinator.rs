@@ -32,7 +32,8 @@ impl Bench {
 
     fn step<T>(&mut self, version: i16, act: impl FnOnce(&mut Coordinator<()>, &mut Step<()>, &Caller) -> T) -> T {
         self.output.records.clear();
-        self.output.events.clear();
+        self.output.history.clear();
+        self.output.notices.clear();
         let caller = Caller {
             principal: "",
             version,

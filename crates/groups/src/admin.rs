@@ -10,7 +10,7 @@ use kafka_protocol::protocol::StrBytes;
 use crate::coordinator::Wait;
 use crate::group::Membership;
 use crate::refusals::code;
-use crate::{Coordinator, Map, Reply, Step};
+use crate::{Caller, Coordinator, Map, Reply, Step};
 
 impl<W> Coordinator<W> {
     /// One group of a DescribeGroups request. Authorized operations are the host's to add.
@@ -45,14 +45,19 @@ impl<W> Coordinator<W> {
     }
 
     /// One group of a DeleteGroups request.
-    pub fn delete_group(&mut self, step: &mut Step<W>, group_id: &GroupId) -> Reply<DeletableGroupResult> {
+    pub fn delete_group(
+        &mut self,
+        step: &mut Step<W>,
+        caller: &Caller,
+        group_id: &GroupId,
+    ) -> Reply<DeletableGroupResult> {
         let outcome = match self.find(group_id) {
             None => self.absent(Err(ResponseError::GroupIdNotFound)),
             Some(index) => self.visit(step, index, Wait::Everything, |group, turn| {
                 if group.member_count() > 0 {
                     return Err(ResponseError::NonEmptyGroup);
                 }
-                group.delete(turn);
+                group.delete(turn, Some(caller));
                 Ok(())
             }),
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::Load;
+use crate::{Connections, Load};
 
 /// The longest id or name. Kafka's records give a string two bytes for its length.
 pub(crate) const MAX_STRING_BYTES: usize = i16::MAX as usize;
@@ -27,6 +27,8 @@ pub struct Config {
     /// How long a dynamic member outlives its connection, unless it is heard on another. Its next heartbeat must also
     /// be late by half of this. `None`: as on Kafka, it stays for the rest of its session.
     pub disconnect_grace_ms: Option<u64>,
+    /// Coordinators that share a config share them.
+    pub connections: Arc<Connections>,
     pub consumer: ConsumerConfig,
     pub limits: Limits,
 }
@@ -42,6 +44,7 @@ impl Default for Config {
             offsets_retention_ms: 7 * 24 * 60 * 60 * 1000,
             offsets_retention_check_interval_ms: 600_000,
             disconnect_grace_ms: None,
+            connections: Arc::default(),
             consumer: ConsumerConfig::default(),
             limits: Limits::default(),
         }
@@ -116,6 +119,11 @@ pub struct Limits {
     pub group_regexes: usize,
     /// The records of one commit: INVALID_COMMIT_OFFSET_SIZE.
     pub commit_bytes: usize,
+    /// The events in one group's history, and their size. Past either, the oldest go.
+    pub group_history_events: usize,
+    pub group_history_bytes: usize,
+    /// The histories of all groups. Each coordinator has an equal share.
+    pub history_bytes: usize,
 }
 
 impl Default for Limits {
@@ -129,6 +137,9 @@ impl Default for Limits {
             group_metadata_bytes: 128 << 20,
             group_regexes: 256,
             commit_bytes: 64 << 20,
+            group_history_events: 500,
+            group_history_bytes: 256 << 10,
+            history_bytes: 64 << 20,
         }
     }
 }

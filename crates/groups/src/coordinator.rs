@@ -9,6 +9,7 @@ use kafka_protocol::protocol::StrBytes;
 use crate::config::MAX_STRING_BYTES;
 use crate::consumer::Audience;
 use crate::group::{Group, Membership};
+use crate::history::Store;
 use crate::offsets::Sweep;
 use crate::turn::{Effects, NEVER, Turn, keep};
 use crate::{Config, Map, Reply, Step};
@@ -26,6 +27,7 @@ pub struct Coordinator<W> {
     /// wakes early, finds nothing due and sets the next.
     alarms: BTreeSet<(u64, StrBytes)>,
     audience: Audience,
+    pub(crate) history: Store,
     pub(crate) sweep: Sweep,
     random: fastrand::Rng,
     pub(crate) last_write: u64,
@@ -41,13 +43,14 @@ pub(crate) enum Wait {
 }
 
 impl<W> Coordinator<W> {
-    pub(crate) fn new(config: Arc<Config>, seed: u64, groups: Map<Group<W>>) -> Self {
+    pub(crate) fn new(config: Arc<Config>, seed: u64, groups: Map<Group<W>>, history: Store) -> Self {
         let (alarms, random) = (BTreeSet::new(), fastrand::Rng::with_seed(seed));
         Self {
             config,
             groups,
             alarms,
             audience: Audience::default(),
+            history,
             sweep: Sweep::IDLE,
             random,
             last_write: 0,
@@ -156,6 +159,7 @@ impl<W> Coordinator<W> {
     ) -> Reply<T> {
         let (group_id, group) = self.groups.get_index_mut(index).expect("the index was just looked up");
         let (records_before, released_before) = (step.output.records.len(), step.output.released.len());
+        let (had_write, history_before) = (step.output.has_write(), step.output.history.len());
         let mut turn = Turn {
             config: &self.config,
             now: step.now,
@@ -164,14 +168,23 @@ impl<W> Coordinator<W> {
             output: step.output,
             random: &mut self.random,
             audience: &mut self.audience,
+            history: &mut self.history,
+            watch: group.watch.take(),
             effects: Effects { wake_ms: NEVER, wrote_membership: false, deleted: false },
         };
         let response = act(group, &mut turn);
+        group.watch = turn.watch.take().and_then(|watch| watch.settle(group, &mut turn));
         let effects = turn.effects;
 
-        if step.output.records.len() > records_before {
-            self.last_write += u64::from(records_before == 0);
+        if !had_write && step.output.has_write() {
+            self.last_write += 1;
             step.output.write = self.last_write;
+        }
+        // Only a reader of history waits for a write that holds nothing else.
+        if step.output.history.len() > history_before {
+            self.history.last_write = self.last_write;
+        }
+        if step.output.records.len() > records_before {
             group.last_write = self.last_write;
             if effects.wrote_membership {
                 group.membership_write = self.last_write;

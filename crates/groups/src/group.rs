@@ -2,12 +2,14 @@
 
 use foldhash::HashSet;
 use kafka_protocol::protocol::StrBytes;
+use kohort_views::EventKind;
 
 use crate::classic::ClassicGroup;
 use crate::consumer::ConsumerGroup;
+use crate::history::Watch;
 use crate::offsets::Offsets;
 use crate::turn::{NEVER, Turn};
-use crate::{EventKind, Identity};
+use crate::{Caller, Identity};
 
 pub(crate) struct Group<W> {
     pub membership: Membership<W>,
@@ -19,6 +21,7 @@ pub(crate) struct Group<W> {
     pub on_trial: bool,
     /// Closed connections, each with the time at which members last heard on it are cut off.
     pub closed: Vec<(u64, u64)>,
+    pub watch: Option<Box<Watch>>,
 }
 
 pub(crate) enum Membership<W> {
@@ -37,6 +40,7 @@ impl<W> Default for Group<W> {
             alarm_ms: NEVER,
             on_trial: false,
             closed: Vec::new(),
+            watch: None,
         }
     }
 }
@@ -151,10 +155,11 @@ impl<W> Group<W> {
         self.membership = Membership::Classic(Box::default());
     }
 
-    pub fn delete(&mut self, turn: &mut Turn<W>) {
+    /// With no caller, it goes because nothing is left in it.
+    pub fn delete(&mut self, turn: &mut Turn<W>, by: Option<&Caller>) {
         self.offsets.erase_where(turn, |_, _| true);
         self.erase_membership(turn);
         turn.effects.deleted = true;
-        turn.note(EventKind::Deleted);
+        turn.note_event(EventKind::GroupDeleted { by: by.map(|by| by.clipped("", None)) });
     }
 }

@@ -8,17 +8,19 @@
 //! There is one [`Coordinator`] for each `__consumer_offsets` partition, behind a lock. [`partition_for`] says which
 //! one has a group.
 //!
-//! 1. **Load.** Give a [`Loader`] every record of the partition, then call [`Loader::loaded`]. Until then, answer
+//! 1. **Load.** Give a [`Loader`] every record of the partition and of its history, then call [`Loader::loaded`]. Until then, answer
 //!    with [`Refuse::refuse`].
 //! 2. **Step.** Under the lock, call the request's method with a [`Step`]. JoinGroup, SyncGroup and a held Heartbeat
 //!    take a waiter `W`, which comes back with its answer in [`Output::released`]. The others return their reply.
-//! 3. **Write.** Still under the lock, queue [`Output::records`], if any, as one atomic batch of any size, and clear
-//!    them. Batches must reach the log in order. Keep the number of the last one committed.
+//! 3. **Write.** Still under the lock, queue [`Output::records`], if any, as one batch of any size, and
+//!    [`Output::history`] as another for a partition of its own. They are one atomic write. Then clear them. Writes
+//!    must reach the log in order. Keep the number of the last one committed.
 //! 4. **Reply.** Send each [`Reply`] once that number reaches its `after_write`. So no client sees what could still
 //!    be lost, and heartbeats never wait for offsets.
 //! 5. **Wake.** After each step, see whether [`Coordinator::next_alarm`] has come forward, and call
 //!    [`Coordinator::wake`] at that time. A host that was itself stalled should read its sockets first.
-//! 6. **Tell it** of [`topics_changed`](Coordinator::topics_changed), and log its [`Output::events`].
+//! 6. **Tell it** of [`topics_changed`](Coordinator::topics_changed), and of [`Connections`]. Log its
+//!    [`Output::notices`].
 //! 7. **Run** any [`Output::jobs`] away from the lock, and hand each result to [`Coordinator::finish_job`].
 //!    Make each [`CompiledRegex`] away from it too.
 //!
@@ -32,9 +34,9 @@ mod config;
 mod consumer;
 mod coordinator;
 pub mod diagnosis;
-mod events;
 mod group;
 mod history;
+mod identity;
 mod load;
 mod offsets;
 mod records;
@@ -47,9 +49,11 @@ pub use classic::embedded;
 pub use config::{Config, ConsumerConfig, GroupConfig, Limits, MigrationPolicy};
 pub use consumer::{CompiledRegex, FinishedJob, Job, Load};
 pub use coordinator::Coordinator;
-pub use events::{Cause, Event, EventKind, Identity};
+pub use history::{Connections, Line, Notice, NoticeKind};
+use identity::Identity;
 use kafka_protocol::protocol::StrBytes;
 pub use kohort_machine::partition_for;
+use kohort_views::Cause;
 pub use load::Loader;
 pub use offsets::{offset_fetch_groups, offset_fetch_response};
 pub use records::{BadRecord, Record, Records};

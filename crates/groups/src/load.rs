@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::group::{Group, Membership};
+use crate::history::{Store, Watch};
 use crate::records::{self, BadRecord, Key};
 use crate::turn::keep;
 use crate::{Config, Coordinator, Map, Metadata, Record, Step, offsets::Offsets};
@@ -19,6 +20,7 @@ pub struct Loader<W> {
     groups: Map<Stored>,
     /// The index of the last record's group, which is usually the next one's too.
     recent: usize,
+    history: Store,
     waiter: PhantomData<fn() -> W>,
 }
 
@@ -32,7 +34,18 @@ struct Stored {
 impl<W> Loader<W> {
     /// `seed` is the source of member ids, so it must differ from one load to the next.
     pub fn new(config: Arc<Config>, seed: u64) -> Self {
-        Self { config, seed, groups: Map::default(), recent: 0, waiter: PhantomData }
+        Self { config, seed, groups: Map::default(), recent: 0, history: Store::default(), waiter: PhantomData }
+    }
+
+    /// The broker's budget for history is shared by this many coordinators.
+    pub fn one_of(mut self, coordinators: usize) -> Self {
+        self.history.others = coordinators.saturating_sub(1);
+        self
+    }
+
+    /// Takes a record of the history's partition, in that partition's order.
+    pub fn replay_history(&mut self, record: Record) {
+        self.history.replay(record);
     }
 
     pub fn replay(&mut self, record: Record) -> Result<(), BadRecord> {
@@ -66,8 +79,13 @@ impl<W> Loader<W> {
                 );
             }
         }
-        let mut coordinator = Coordinator::new(self.config, self.seed, groups);
-        for index in 0..coordinator.groups.len() {
+        for (id, number, event) in self.history.unfinished() {
+            // A group's first rebalance may have left no other record of it.
+            let group = groups.entry(id.clone()).or_insert_with(|| Group { on_trial: true, ..Group::default() });
+            group.watch = Watch::inherit(group, number, event, step.now);
+        }
+        let mut coordinator = Coordinator::new(self.config, self.seed, groups, self.history);
+        for index in (0..coordinator.groups.len()).rev() {
             coordinator.run(step, index, |group, turn| match &mut group.membership {
                 Membership::Classic(group) => group.resume(turn),
                 Membership::Consumer(group) => group.resume(turn),

@@ -5,7 +5,7 @@ use kafka_protocol::protocol::StrBytes;
 pub use kohort_machine::{Reply, Time};
 use uuid::Uuid;
 
-use crate::{Event, GroupConfig, Job, Records};
+use crate::{GroupConfig, Job, Notice, Records};
 
 /// The surroundings of one step.
 pub struct Step<'a, W> {
@@ -18,6 +18,7 @@ pub struct Step<'a, W> {
 pub trait Metadata {
     fn topic(&self, name: &str) -> Option<Topic>;
     fn topic_name(&self, id: Uuid) -> Option<StrBytes>;
+    fn topic_created_at_ms(&self, name: &str) -> Option<i64>;
     fn for_each_topic_name(&self, visit: &mut dyn FnMut(&str));
     /// Called on every KIP-848 heartbeat, so it should be quick.
     fn group_config(&self, group_id: &str) -> GroupConfig;
@@ -76,15 +77,30 @@ pub enum Answer {
 pub struct Output<W> {
     /// To append as one atomic batch, then clear. Steps taken before it is cleared share one write.
     pub records: Records,
-    /// The number of the write that `records` form, if there are any: 1, 2, 3... since the coordinator was loaded.
+    /// The same, for the partition that holds this coordinator's history.
+    pub history: Records,
+    /// The number of the write that these form, if there are any: 1, 2, 3... since the coordinator was loaded.
     pub write: u64,
     pub released: Vec<(W, Reply<Answer>)>,
-    pub events: Vec<Event>,
+    pub notices: Vec<Notice>,
     pub jobs: Vec<Job>,
+}
+
+impl<W> Output<W> {
+    pub fn has_write(&self) -> bool {
+        !self.records.is_empty() || !self.history.is_empty()
+    }
 }
 
 impl<W> Default for Output<W> {
     fn default() -> Self {
-        Self { records: Records::default(), write: 0, released: Vec::new(), events: Vec::new(), jobs: Vec::new() }
+        Self {
+            records: Records::default(),
+            history: Records::default(),
+            write: 0,
+            released: Vec::new(),
+            notices: Vec::new(),
+            jobs: Vec::new(),
+        }
     }
 }

@@ -4,13 +4,11 @@ use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
 use crate::consumer::Audience;
-use crate::{Answer, Caller, Cause, Config, Event, EventKind, Identity, Metadata, Output, Records, Reply, Time};
+use crate::history::{Store, Watch};
+use crate::{Answer, Config, Metadata, Output, Records, Reply, Time};
 
 /// A deadline that is not set.
 pub(crate) const NEVER: u64 = u64::MAX;
-
-/// Clients' reasons are cut to the length at which Kafka's own client cuts them.
-const MAX_REASON_CHARS: usize = 255;
 
 pub(crate) struct Turn<'a, W> {
     pub config: &'a Config,
@@ -20,6 +18,9 @@ pub(crate) struct Turn<'a, W> {
     pub output: &'a mut Output<W>,
     pub random: &'a mut fastrand::Rng,
     pub audience: &'a mut Audience,
+    pub history: &'a mut Store,
+    /// The group's own, for the length of the turn.
+    pub watch: Option<Box<Watch>>,
     pub effects: Effects,
 }
 
@@ -62,42 +63,8 @@ impl<W> Turn<'_, W> {
         self.output.released.push((waiter, Reply::at_once(answer)));
     }
 
-    pub fn note(&mut self, kind: EventKind) {
-        self.output.events.push(Event { group_id: self.group_id.clone(), kind });
-    }
-
-    pub fn note_rebalance(&mut self, trigger: Trigger) {
-        let reason = trigger.reason.filter(|reason| !reason.is_empty());
-        let reason = reason.map(|reason| StrBytes::from_string(reason.chars().take(MAX_REASON_CHARS).collect()));
-        self.note(EventKind::RebalanceStarted { cause: trigger.cause, member: trigger.member, reason });
-    }
-
     pub fn random_uuid(&mut self) -> Uuid {
         uuid::Builder::from_random_bytes(self.random.u128(..).to_be_bytes()).into_uuid()
-    }
-}
-
-/// Why a rebalance starts.
-pub(crate) struct Trigger<'a> {
-    pub cause: Cause,
-    pub member: Option<Identity>,
-    pub reason: Option<&'a str>,
-}
-
-impl Trigger<'_> {
-    pub fn of(cause: Cause, member: Option<Identity>) -> Self {
-        Self { cause, member, reason: None }
-    }
-}
-
-impl Identity {
-    pub(crate) fn new(member_id: StrBytes, instance_id: Option<&str>, caller: &Caller) -> Self {
-        Self {
-            member_id,
-            instance_id: instance_id.map(keep),
-            client_id: keep(caller.client_id),
-            client_host: keep(caller.client_host),
-        }
     }
 }
 

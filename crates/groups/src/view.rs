@@ -43,13 +43,7 @@ impl<W> Coordinator<W> {
 }
 
 fn member(identity: &Identity) -> views::Member {
-    let identity = views::Identity {
-        member_id: identity.member_id.to_string(),
-        instance_id: identity.instance_id.as_ref().map(StrBytes::to_string),
-        client_id: identity.client_id.to_string(),
-        host: identity.client_host.trim_start_matches('/').to_owned(),
-    };
-    views::Member { identity, ..Default::default() }
+    views::Member { identity: identity.view(), ..Default::default() }
 }
 
 fn classic<W>(group: &ClassicGroup<W>, now_ms: i64) -> views::Group {

@@ -204,6 +204,27 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub const ALL: [Self; 18] = [
+        Self::MemberJoined,
+        Self::MemberLeft,
+        Self::SessionTimeout,
+        Self::RebalanceTimeout,
+        Self::SubscriptionChanged,
+        Self::PartitionsChanged,
+        Self::PollTimeout,
+        Self::SyncTimeout,
+        Self::ConnectionClosed,
+        Self::MemberRemoved,
+        Self::MemberRejoined,
+        Self::StaticMemberReplaced,
+        Self::AssignorChanged,
+        Self::GroupTooLarge,
+        Self::Reloaded,
+        Self::Upgraded,
+        Self::Downgraded,
+        Self::Forced,
+    ];
+
     /// As in JSON.
     pub fn name(self) -> &'static str {
         match self {

@@ -8,9 +8,10 @@ pub async fn handle(call: Call<'_>, request: DeleteGroupsRequest) -> Response<De
     let ids = super::lists::distinct(request.groups_names, Clone::clone).into_iter();
     let (ids, denied): (Vec<_>, Vec<_>) =
         ids.partition(|id| call.require(Operation::Delete, Resource::Group, id).is_ok());
+    let caller = call.caller();
     // All steps are taken before any is awaited, so that they share a write.
     let replies: Vec<_> =
-        ids.iter().map(|id| call.coordinator(id).ask(|groups, step| groups.delete_group(step, id))).collect();
+        ids.iter().map(|id| call.coordinator(id).ask(|groups, step| groups.delete_group(step, &caller, id))).collect();
     let mut response = DeleteGroupsResponse::default();
     for (id, reply) in ids.iter().zip(replies) {
         response.results.push(reply.await.unwrap_or_else(|error| id.refuse(call.version, error)));

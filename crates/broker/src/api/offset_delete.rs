@@ -7,7 +7,8 @@ use crate::access::Operation;
 
 pub async fn handle(call: Call<'_>, mut request: OffsetDeleteRequest) -> Response<OffsetDeleteResponse> {
     let denied = call.take_denied(Operation::Read, &mut request.topics, |topic| Ok(&topic.name));
-    let reply = call.coordinator(&request.group_id).ask(|groups, step| groups.delete_offsets(step, &request));
+    let caller = call.caller();
+    let reply = call.coordinator(&request.group_id).ask(|groups, step| groups.delete_offsets(step, &caller, &request));
     let mut response = reply.await.unwrap_or_else(|error| request.refuse(call.version, error));
     let refused = denied.into_iter().filter(|_| response.error_code == 0).map(|(topic, error)| {
         let row = OffsetDeleteResponsePartition::default().with_error_code(error.code());

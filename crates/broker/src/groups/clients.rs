@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use kohort_groups::Connections;
+
 use super::Coordinators;
 use crate::net::Client;
 use crate::wire;
@@ -17,7 +19,21 @@ fn tolerates_holds(software: &str) -> bool {
         || software.starts_with("confluent-kafka-")
 }
 
+/// Counts a connection as open until it is dropped.
+pub struct Presence<'a>(&'a Connections, u64);
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        self.0.set_open(self.1, false);
+    }
+}
+
 impl Coordinators {
+    pub fn connection_opened(&self, client: &Client) -> Presence<'_> {
+        self.shared.config.connections.set_open(client.id, true);
+        Presence(&self.shared.config.connections, client.id)
+    }
+
     /// Takes note of the software that a client names in ApiVersions.
     pub fn greet(&self, client: &Client, software: &str) {
         client.tolerates_holds.store(self.holds_replies && tolerates_holds(software), Relaxed);
@@ -26,7 +42,7 @@ impl Coordinators {
     }
 
     pub fn note_member(&self, client: &Client, group_id: &str) {
-        if self.config.disconnect_grace_ms.is_some() && group_id.len() <= i16::MAX as usize {
+        if self.shared.config.disconnect_grace_ms.is_some() && group_id.len() <= i16::MAX as usize {
             let mut groups = client.groups.lock();
             if groups.len() < MAX_GROUPS && !groups.contains(group_id.as_bytes()) {
                 groups.insert(wire::text(group_id));

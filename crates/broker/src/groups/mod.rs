@@ -2,15 +2,20 @@
 
 mod clients;
 mod config;
+mod history;
 mod tenant;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+pub use history::HISTORY_ID;
 use kafka_protocol::messages::TopicName;
 use kohort_cluster::Reign;
 use kohort_groups::Config;
 use kohort_log::ShardId;
 use kohort_settings::{Settings, keys};
+use kohort_views::Cause;
+use parking_lot::Mutex;
 
 use crate::metadata::{Catalog, OFFSETS_TOPIC};
 
@@ -23,10 +28,16 @@ pub struct TopicChanges {
     pub has_new_acls: bool,
 }
 
+/// What all the hosts have in common.
+pub struct Shared {
+    config: Arc<Config>,
+    rebalances: Mutex<BTreeMap<Cause, u64>>,
+}
+
 pub struct Coordinators {
     /// Set before the first client is served.
     hosts: OnceLock<Vec<Arc<Host>>>,
-    config: Arc<Config>,
+    shared: Arc<Shared>,
     pub serves_consumer_protocol: bool,
     holds_replies: bool,
 }
@@ -36,7 +47,7 @@ impl Coordinators {
         let protocols = settings.get(keys::GROUP_COORDINATOR_REBALANCE_PROTOCOLS);
         Self {
             hosts: OnceLock::new(),
-            config: Arc::new(config::from(settings)),
+            shared: Arc::new(Shared { config: Arc::new(config::from(settings)), rebalances: Mutex::default() }),
             serves_consumer_protocol: protocols.iter().any(|name| name.eq_ignore_ascii_case("consumer")),
             holds_replies: settings.get(keys::KOHORT_HEARTBEAT_HOLD),
         }
@@ -45,7 +56,7 @@ impl Coordinators {
     /// Makes a host for each partition, once the topic is known.
     pub fn place(&self, catalog: &Arc<Catalog>) {
         let offsets = catalog.topic(OFFSETS_TOPIC).expect("it has been declared, and cannot be deleted");
-        let host = |(shard, partition)| Host::new(catalog.clone(), self.config.clone(), shard, partition);
+        let host = |(shard, partition)| Host::new(catalog.clone(), self.shared.clone(), shard, partition);
         self.hosts.get_or_init(|| offsets.places().map(host).collect());
     }
 
@@ -63,6 +74,12 @@ impl Coordinators {
 
     pub fn all(&self) -> &[Arc<Host>] {
         self.hosts.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// The rebalances that have ended on this node since it started.
+    pub fn rebalance_counts(&self) -> Vec<(Cause, u64)> {
+        let counts = self.shared.rebalances.lock();
+        Cause::ALL.map(|cause| (cause, counts.get(&cause).copied().unwrap_or(0))).into()
     }
 
     pub fn topics_changed(&self, changes: &TopicChanges) {

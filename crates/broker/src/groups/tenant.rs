@@ -3,11 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use kohort_groups::{Answer, BadRecord, Config, Coordinator, Event, Job, Loader, Output, Record, Reply, Step, Time};
+use kohort_groups::{Answer, BadRecord, Coordinator, Job, Loader, Notice, Output, Record, Reply, Step, Time};
 use kohort_log::{Command, Partition};
 use tokio::sync::oneshot;
 
-use super::Host;
+use super::history::ROLLING;
+use super::{Host, Shared};
 use crate::host::{Draft, Tenant, Written};
 use crate::metadata::{Catalog, OFFSETS_TOPIC};
 
@@ -17,33 +18,53 @@ pub struct Groups {
     machine: Coordinator<Waiter>,
     output: Output<Waiter>,
     draft: Draft,
+    history_draft: Draft,
+    has_history: bool,
 }
 
 pub struct Errands {
     released: Vec<(Waiter, Reply<Answer>)>,
-    events: Vec<Event>,
+    notices: Vec<Notice>,
     jobs: Vec<Job>,
 }
 
 impl Tenant for Groups {
     const TOPIC: &str = OFFSETS_TOPIC;
-    type Setup = Arc<Config>;
+    type Setup = Arc<Shared>;
     type Loader = Loader<Waiter>;
     type Machine = Coordinator<Waiter>;
     type Step<'a> = Step<'a, Waiter>;
     type Errands = Errands;
 
+    fn other_bytes(host: &Host) -> u64 {
+        host.history().map_or(0, |history| history.size_bytes())
+    }
+
     fn replay(host: &Host, partition: &Partition) -> kohort_log::Result<Self::Loader> {
-        let mut loader = Loader::new(host.setup.clone(), uuid::Uuid::new_v4().as_u64_pair().0);
+        let coordinators = host.catalog.topic(OFFSETS_TOPIC).map_or(1, |offsets| offsets.shards.len());
+        let mut loader =
+            Loader::new(host.setup.config.clone(), uuid::Uuid::new_v4().as_u64_pair().0).one_of(coordinators);
         partition
             .scan(|_, record| loader.replay(Record { key: record.key.unwrap_or_default(), value: record.value }))?;
+        if let Some(history) = host.history() {
+            history.scan(|_, record| {
+                loader.replay_history(Record { key: record.key.unwrap_or_default(), value: record.value });
+                Ok::<_, BadRecord>(())
+            })?;
+        }
         Ok(loader)
     }
 
     fn loaded(host: &Host, loader: Self::Loader, now: Time) -> Result<Self, BadRecord> {
         let mut output = Output::default();
         let machine = loader.loaded(&mut Step { now, metadata: &*host.catalog, output: &mut output })?;
-        Ok(Self { machine, output, draft: Draft::default() })
+        Ok(Self {
+            machine,
+            output,
+            draft: Draft::default(),
+            history_draft: Draft::default(),
+            has_history: host.history().is_some(),
+        })
     }
 
     fn step<R>(
@@ -60,25 +81,40 @@ impl Tenant for Groups {
     }
 
     fn propose(&mut self, host: &Host, written: &Arc<Written>, now: Time) {
-        let Self { output, draft, .. } = self;
-        if output.records.is_empty() {
+        let Self { output, draft, history_draft, has_history, .. } = self;
+        if !output.has_write() {
             return;
         }
-        let append = Command::Append { partition: host.partition, batch: draft.batch(output.records.iter(), now) };
-        written.propose(output.write, now, &[append]);
+        let append = (!output.records.is_empty())
+            .then(|| Command::Append { partition: host.partition, batch: draft.batch(output.records.iter(), now) });
+        if output.history.is_empty() {
+            written.propose(output.write, now, append.as_slice());
+        } else {
+            let partition = host.history_id();
+            let open = (!std::mem::replace(has_history, true)).then_some(Command::Open { partition, rolling: ROLLING });
+            let events = Command::Append { partition, batch: history_draft.batch(output.history.iter(), now) };
+            written.propose(output.write, now, &append.into_iter().chain(open).chain([events]).collect::<Vec<_>>());
+            output.history.clear();
+            history_draft.shrink();
+        }
         output.records.clear();
         draft.shrink();
     }
 
     fn take_errands(&mut self) -> Errands {
-        let Output { released, events, jobs, .. } = &mut self.output;
-        Errands { released: std::mem::take(released), events: std::mem::take(events), jobs: std::mem::take(jobs) }
+        let Output { released, notices, jobs, .. } = &mut self.output;
+        Errands { released: std::mem::take(released), notices: std::mem::take(notices), jobs: std::mem::take(jobs) }
     }
 
-    fn run(host: &Arc<Host>, _: &Arc<Written>, Errands { released, events, jobs }: Errands) {
+    fn run(host: &Arc<Host>, _: &Arc<Written>, Errands { released, notices, jobs }: Errands) {
         // A request whose connection has closed no longer listens.
         released.into_iter().for_each(|(waiter, reply)| _ = waiter.send(reply));
-        events.iter().for_each(|event| tracing::info!("{event}"));
+        for notice in notices {
+            tracing::info!("{notice}");
+            if let Some(cause) = notice.rebalanced() {
+                *host.setup.rebalances.lock().entry(cause).or_default() += 1;
+            }
+        }
         jobs.into_iter().for_each(|job| run_elsewhere(host.clone(), job));
     }
 

@@ -168,7 +168,7 @@ impl<T: Tenant> Host<T> {
     async fn load(self: &Arc<Self>, reign: &Arc<Reign>) -> kohort_log::Result<()> {
         let store = &self.catalog.shards.store;
         let Some(partition) = store.shard(self.shard).partition(self.partition) else { return Ok(()) };
-        let is_small = partition.size_bytes() <= INLINE_LOAD_BYTES;
+        let is_small = partition.size_bytes() + T::other_bytes(self) <= INLINE_LOAD_BYTES;
         let (host, reign) = (self.clone(), reign.clone());
         let load = move || host.replay(&partition, reign);
         if is_small { load() } else { tokio::task::spawn_blocking(load).await.unwrap_or(Ok(())) }?;

@@ -23,6 +23,10 @@ pub trait Tenant: Sized + Send + 'static {
     /// What is left to do once the lock is released.
     type Errands;
 
+    /// How much [`replay`](Self::replay) reads besides the partition.
+    fn other_bytes(_: &Host<Self>) -> u64 {
+        0
+    }
     /// Reads the log, away from the lock.
     fn replay(host: &Host<Self>, partition: &Partition) -> kohort_log::Result<Self::Loader>;
     fn loaded(host: &Host<Self>, loader: Self::Loader, now: Time) -> Result<Self, BadRecord>;

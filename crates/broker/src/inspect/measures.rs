@@ -73,7 +73,7 @@ fn node(broker: &Broker) -> NodeMeasures {
         reign.lags().into_iter().map(move |(replica, entries)| ReplicaLag { shard: reign.shard.0, replica, entries })
     });
     NodeMeasures {
-        rebalances: Vec::new(),
+        rebalances: broker.coordinators.rebalance_counts(),
         requests: broker.timings.iter().map(|(key, latencies)| (format!("{key:?}"), histogram(latencies))).collect(),
         fsyncs: histogram(broker.shards.store.fsyncs()),
         disk_free_bytes: space.as_ref().map(|space| space.free_bytes),

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use super::follow::Books;
 use super::{Catalog, Topic};
 use crate::clock::wall_ms;
+use crate::groups::HISTORY_ID;
 use crate::writes::Proposal;
 
 /// A shard that takes longer has trouble of its own, which its clients then hear of.
@@ -33,7 +34,7 @@ impl Catalog {
         books.reigns.insert(reign.shard, reign.clone());
         let open = self.shards.store.shard(reign.shard).partitions().into_iter().map(|partition| partition.id());
         let mut commands: Vec<_> = open
-            .filter(|id| !self.by_id.contains_key(&id.topic))
+            .filter(|id| id.topic != HISTORY_ID && !self.by_id.contains_key(&id.topic))
             .map(|partition| Command::Drop { partition })
             .collect();
         for topic in books.names.values() {

@@ -100,7 +100,8 @@ impl<'a> Change<'a> {
             return Err(ErrorCode::new(ResponseError::InvalidReplicationFactor, message));
         }
         let config = settings.topic_config(&overrides);
-        let empty = Topic { id: random_id(), name: wire::text(name).into(), shards: Vec::new(), overrides, config };
+        let (name_kept, created_at_ms) = (wire::text(name).into(), crate::clock::wall_ms());
+        let empty = Topic { id: random_id(), name: name_kept, created_at_ms, shards: Vec::new(), overrides, config };
         let topic = self.grow_topic(&empty, partitions, assignments)?;
         self.new_names.insert(collision_key(name), topic.clone());
         Ok(topic)

@@ -161,6 +161,7 @@ impl Change<'_> {
                 name: topic.name.to_string(),
                 shards: topic.shards.clone(),
                 overrides: topic.overrides.clone(),
+                created_at_ms: topic.created_at_ms,
             });
             records::put(&mut batch, &Key::Topic(id), stored.as_ref());
         }

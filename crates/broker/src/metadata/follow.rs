@@ -113,8 +113,9 @@ impl Catalog {
         let mut topics: BTreeMap<_, _> = all.iter().map(|topic| (topic.id, Some(Topic::clone(topic)))).collect();
         topics.values_mut().flatten().for_each(|topic| topic.config = settings.topic_config(&topic.overrides));
         topics.extend(latest.topics.into_iter().map(|(id, stored)| {
-            let live = |StoredTopic { name, shards, overrides }| Topic {
+            let live = |StoredTopic { name, shards, overrides, created_at_ms }| Topic {
                 id,
+                created_at_ms,
                 name: TopicName(name.into()),
                 shards,
                 config: settings.topic_config(&overrides),

@@ -106,6 +106,10 @@ impl kohort_groups::Metadata for Catalog {
         self.by_id.get(&id).map(|topic| topic.name.0.clone())
     }
 
+    fn topic_created_at_ms(&self, name: &str) -> Option<i64> {
+        self.by_name.get(name.as_bytes()).map(|topic| topic.created_at_ms)
+    }
+
     fn for_each_topic_name(&self, visit: &mut dyn FnMut(&str)) {
         // `visit` may look topics up, which must not happen under the map's lock.
         let names: Vec<_> = self.by_name.iter().map(|topic| topic.name.clone()).collect();

@@ -39,6 +39,7 @@ pub struct StoredTopic {
     pub name: String,
     pub shards: Vec<ShardId>,
     pub overrides: Overrides,
+    pub created_at_ms: i64,
 }
 
 /// `None` deletes the key.

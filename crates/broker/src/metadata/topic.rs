@@ -17,6 +17,7 @@ pub const MAX_NAME_BYTES: usize = 249;
 pub struct Topic {
     pub id: Uuid,
     pub name: TopicName,
+    pub created_at_ms: i64,
     /// The shard of each partition.
     pub shards: Vec<ShardId>,
     pub overrides: Overrides,

@@ -51,6 +51,7 @@ pub async fn serve(
         stop: Some(stop),
         hangup: None,
     };
+    let _presence = broker.coordinators.connection_opened(&client);
     poll_fn(|context| connection.poll(context)).await;
     // A connection that the broker itself closes says nothing of whether the client is alive.
     if connection.inbox.is_closed {

@@ -46,6 +46,10 @@ impl<W> Holds<W> {
         }
     }
 
+    pub fn is_holding(&self) -> bool {
+        self.held.is_some()
+    }
+
     pub fn new_generation(&mut self, turn: &Turn<W>) {
         self.habits.joined(turn.now.monotonic_ms);
         self.revokes = false;
@@ -148,6 +152,7 @@ impl<W> ClassicGroup<W> {
         if !revokers.is_empty() {
             self.await_second_round(turn);
         }
+        turn.note_assignment((!revokers.is_empty()).then(|| self.rebalance_timeout_ms()));
         revokers.into_iter().for_each(|index| self.members[index].holds.revokes = true);
     }
 

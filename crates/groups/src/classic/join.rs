@@ -5,9 +5,11 @@ use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use kafka_protocol::protocol::StrBytes;
 
-use super::{ClassicGroup, Member, Phase, Protocols, Timeouts, embedded, identify, max_size};
+use super::causes::subscription_hash;
+use super::{ClassicGroup, Member, Phase, Protocols, Timeouts, identify, max_size};
+use crate::history::Trigger;
 use crate::refusals::join_error;
-use crate::turn::{Trigger, Turn, keep};
+use crate::turn::{Turn, keep};
 use crate::{Answer, Caller, Cause, Identity};
 
 /// How much of a client id or instance id goes into a member id.
@@ -20,14 +22,18 @@ pub(crate) fn new_member_id<W>(turn: &mut Turn<W>, caller: &Caller, instance_id:
 
 enum Admission {
     /// The member at this index waits for the join phase to end.
-    Wait(usize, Cause),
+    Wait(usize),
     Answer(JoinGroupResponse),
 }
 
 impl<W> ClassicGroup<W> {
     pub fn join(&mut self, turn: &mut Turn<W>, caller: &Caller, request: &JoinGroupRequest, waiter: W) {
-        match self.admit(turn, caller, request) {
-            Ok(Admission::Wait(index, cause)) => {
+        let admission = self.admit(turn, caller, request);
+        if request.member_id.is_empty() {
+            turn.note_return(caller, || subscription_hash(&Protocols::of(request)));
+        }
+        match admission {
+            Ok(Admission::Wait(index)) => {
                 // A join that the member gave up on may still be here.
                 self.dismiss_waiters(turn, index, ResponseError::RebalanceInProgress);
                 let member = &mut self.members[index];
@@ -35,8 +41,10 @@ impl<W> ClassicGroup<W> {
                 member.connection = caller.connection;
                 member.holds.tolerated = caller.tolerates_holds;
                 self.joined += 1;
-                let member = (self.phase != Phase::Joining).then(|| member.identity.clone());
-                self.rebalance(turn, Trigger { cause, member, reason: request.reason.as_deref() });
+                if self.phase != Phase::Syncing {
+                    turn.note_waited_for(&member.identity);
+                }
+                self.rebalance(turn);
             }
             Ok(Admission::Answer(response)) => turn.release(waiter, Answer::Join(response)),
             Err(error) => {
@@ -54,7 +62,7 @@ impl<W> ClassicGroup<W> {
         request: &JoinGroupRequest,
     ) -> Result<Admission, ResponseError> {
         let instance_id = request.group_instance_id.as_deref();
-        let protocols = Protocols::of(request);
+        let (protocols, reason) = (Protocols::of(request), request.reason.as_deref());
         let timeouts = Timeouts::new(request.session_timeout_ms, request.rebalance_timeout_ms);
         let is_new = request.member_id.is_empty();
         let predecessor = instance_id.filter(|_| is_new).and_then(|id| self.instances.get(id.as_bytes()));
@@ -79,7 +87,7 @@ impl<W> ClassicGroup<W> {
             let index = identify(&self.members, &self.instances, &request.member_id, instance_id)?;
             // A join that it gave up on must not stand for it in the next round.
             self.abandon_join(turn, &request.member_id);
-            return Ok(self.rejoin(index, caller, timeouts, protocols));
+            return Ok(self.rejoin(turn, index, caller, timeouts, protocols, reason));
         };
         if is_new && instance_id.is_none() && caller.version >= 4 {
             if self.pending.len() >= turn.config.limits.pending_members {
@@ -89,10 +97,11 @@ impl<W> ClassicGroup<W> {
             return Ok(Admission::Answer(join_error(caller.version, member_id, ResponseError::MemberIdRequired)));
         }
 
-        let member = Member::new(Identity::new(member_id, instance_id, caller), timeouts, protocols);
+        let mut member = Member::new(Identity::new(member_id, instance_id, caller), timeouts, protocols);
+        member.joined_wall_ms = turn.now.wall_ms;
         self.unrecorded_instance |= instance_id.is_some();
         if let Some(index) = known {
-            return Ok(self.replace_static(turn, caller, index, member));
+            return Ok(self.replace_static(turn, caller, index, member, reason));
         }
         if self.phase == Phase::Empty {
             self.protocol_type = keep(&request.protocol_type);
@@ -100,7 +109,8 @@ impl<W> ClassicGroup<W> {
         if let Some(delay) = &mut self.initial_delay {
             delay.saw_newcomer = true;
         }
-        Ok(Admission::Wait(self.insert(member), Cause::MemberJoined))
+        turn.note_arrival(&member.identity, reason);
+        Ok(Admission::Wait(self.insert(member)))
     }
 
     fn check_room(
@@ -130,20 +140,28 @@ impl<W> ClassicGroup<W> {
         Err(ResponseError::GroupMaxSizeReached)
     }
 
-    fn rejoin(&mut self, index: usize, caller: &Caller, timeouts: Timeouts, protocols: Protocols) -> Admission {
+    fn rejoin(
+        &mut self,
+        turn: &mut Turn<W>,
+        index: usize,
+        caller: &Caller,
+        timeouts: Timeouts,
+        protocols: Protocols,
+        reason: Option<&str>,
+    ) -> Admission {
         let unchanged = self.members[index].protocols == protocols;
         if unchanged && (self.phase == Phase::Syncing || (self.phase == Phase::Stable && !self.is_leader(index))) {
             self.members[index].connection = caller.connection;
             return Admission::Answer(self.join_response(index));
         }
+        self.note_rejoin(turn, index, &protocols, reason);
         let member = &mut self.members[index];
         member.timeouts = timeouts;
-        if unchanged {
-            return Admission::Wait(index, Cause::LeaderRejoined);
+        if !unchanged {
+            self.support.add(&protocols);
+            self.support.remove(&std::mem::replace(&mut member.protocols, protocols));
         }
-        self.support.add(&protocols);
-        self.support.remove(&std::mem::replace(&mut member.protocols, protocols));
-        Admission::Wait(index, Cause::SubscriptionChanged)
+        Admission::Wait(index)
     }
 
     /// A static member has restarted. It takes over from its former self, with no rebalance if the group can do
@@ -154,16 +172,15 @@ impl<W> ClassicGroup<W> {
         caller: &Caller,
         index: usize,
         mut member: Member<W>,
+        reason: Option<&str>,
     ) -> Admission {
         let (old_leader, leads) = (self.leader.clone(), self.is_leader(index));
         // Its former self would have started a cooperative second round. The new process does not know to.
         let owed_round =
             self.phase == Phase::Stable && self.revokers().is_some_and(|revokers| revokers.contains(&index));
+        self.note_succession(turn, caller, index, &member.identity);
         let old = self.take(turn, index, ResponseError::FencedInstanceId);
-        let protocol = self.protocol.as_deref();
-        let same_topics = !self.has_consumers()
-            || embedded::topics(old.protocols.metadata(protocol))
-                == embedded::topics(member.protocols.metadata(protocol));
+        let new_topics = self.new_topics(turn, &old, &member.protocols);
         (member.assignment, member.owes_sync) = (old.assignment, old.owes_sync);
         member.heard(turn, caller);
         if leads {
@@ -173,11 +190,14 @@ impl<W> ClassicGroup<W> {
         let last = self.insert(member);
         self.members.swap_indices(index, last);
 
-        if self.phase != Phase::Stable || owed_round {
-            return Admission::Wait(index, Cause::StaticMemberReplaced);
-        }
-        if !same_topics || self.elect_protocol() != self.protocol {
-            return Admission::Wait(index, Cause::SubscriptionChanged);
+        let trigger = match new_topics {
+            None if self.phase != Phase::Stable || owed_round => Some(Trigger::of(Cause::StaticMemberReplaced, None)),
+            None if self.elect_protocol() != self.protocol => Some(Trigger::of(Cause::AssignorChanged, None)),
+            new_topics => new_topics,
+        };
+        if let Some(trigger) = trigger {
+            turn.note_cause(Trigger { member: Some(&self.members[index].identity), reason, ..trigger });
+            return Admission::Wait(index);
         }
         self.record(turn);
         Admission::Answer(self.takeover_response(index, caller.version, old_leader.unwrap_or_default()))

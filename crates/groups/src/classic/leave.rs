@@ -6,8 +6,9 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::{ClassicGroup, Member, Phase, identify};
 use crate::group::{Closed, is_gone};
-use crate::turn::{NEVER, Trigger, Turn};
-use crate::{Cause, EventKind, Map};
+use crate::history::Departure;
+use crate::turn::{NEVER, Turn};
+use crate::{Caller, Cause, Map};
 
 /// The member that a LeaveGroup entry names. An administrator gives only the instance id.
 pub(crate) fn identify_leaver<M>(
@@ -21,18 +22,22 @@ pub(crate) fn identify_leaver<M>(
 }
 
 impl<W> ClassicGroup<W> {
-    pub fn leave(&mut self, turn: &mut Turn<W>, leavers: &[MemberIdentity]) -> Vec<Result<(), ResponseError>> {
-        let mut first = None;
+    pub fn leave(
+        &mut self,
+        turn: &mut Turn<W>,
+        caller: &Caller,
+        leavers: &[MemberIdentity],
+    ) -> Vec<Result<(), ResponseError>> {
+        let size = self.members.len();
         let outcomes = leavers.iter().map(|leaver| {
             if self.pending.swap_remove(&leaver.member_id).is_none() {
-                let trigger =
-                    self.evict(turn, identify_leaver(&self.members, &self.instances, leaver)?, Cause::MemberLeft);
-                first.get_or_insert(Trigger { reason: leaver.reason.as_deref(), ..trigger });
+                let index = identify_leaver(&self.members, &self.instances, leaver)?;
+                self.evict(turn, index, Departure::asked(caller, leaver, &self.members[index].identity));
             }
             Ok(())
         });
         let outcomes = outcomes.collect();
-        self.carry_on(turn, first);
+        self.carry_on(turn, size);
         outcomes
     }
 
@@ -44,7 +49,8 @@ impl<W> ClassicGroup<W> {
             self.deadline_ms = NEVER;
         }
         self.members.values_mut().for_each(|member| closed.cut_off(&member.identity, &mut member.connection));
-        let first = self.evict_where(turn, |turn, member| {
+        let size = self.members.len();
+        self.evict_where(turn, |turn, member| {
             if is_gone(turn, member.connection, member.expected_ms()) {
                 Some(Cause::ConnectionClosed)
             } else if member.join.is_none() && member.sync.is_none() && turn.is_due(member.session_deadline_ms) {
@@ -53,38 +59,36 @@ impl<W> ClassicGroup<W> {
                 (syncs_overdue && member.owes_sync).then_some(Cause::SyncTimeout)
             }
         });
-        self.carry_on(turn, first);
+        self.carry_on(turn, size);
         if self.phase == Phase::Joining && turn.is_due(self.deadline_ms) {
             self.join_phase_timed_out(turn);
         }
     }
 
-    /// After members or pending ids have gone.
-    fn carry_on(&mut self, turn: &mut Turn<W>, trigger: Option<Trigger>) {
-        match trigger {
-            Some(trigger) => self.rebalance(turn, trigger),
-            None => self.end_join_phase_if_complete(turn),
+    /// After members or pending ids may have gone from a group of `size` members.
+    fn carry_on(&mut self, turn: &mut Turn<W>, size: usize) {
+        if self.members.len() < size { self.rebalance(turn) } else { self.end_join_phase_if_complete(turn) }
+    }
+
+    /// The caller sees to the rebalance.
+    pub fn evict<'a>(&mut self, turn: &mut Turn<W>, index: usize, why: impl Into<Departure<'a>>) {
+        let was_awaited = self.waits_for(index);
+        let member = self.take(turn, index, ResponseError::UnknownMemberId);
+        turn.note_departure(self.seat(&member), why.into());
+        if was_awaited {
+            turn.note_waited_for(&member.identity);
         }
     }
 
-    pub(super) fn evict(&mut self, turn: &mut Turn<W>, index: usize, cause: Cause) -> Trigger<'static> {
-        let member = self.take(turn, index, ResponseError::UnknownMemberId).identity;
-        turn.note(EventKind::MemberRemoved { cause, member: member.clone() });
-        Trigger::of(cause, Some(member))
-    }
-
-    /// Returns the first eviction.
     pub(super) fn evict_where(
         &mut self,
         turn: &mut Turn<W>,
         mut cause: impl FnMut(&mut Turn<W>, &Member<W>) -> Option<Cause>,
-    ) -> Option<Trigger<'static>> {
-        let mut first = None;
+    ) {
         for index in (0..self.members.len()).rev() {
             if let Some(cause) = cause(turn, &self.members[index]) {
-                first.get_or_insert(self.evict(turn, index, cause));
+                self.evict(turn, index, cause);
             }
         }
-        first
     }
 }

@@ -1,5 +1,6 @@
 //! Classic groups: JoinGroup, SyncGroup, Heartbeat and LeaveGroup, with assignments made by a leader among the members.
 
+mod causes;
 pub mod embedded;
 mod habits;
 mod holds;
@@ -20,9 +21,9 @@ pub(crate) use leave::identify_leaver;
 pub(crate) use protocols::{Protocols, Support};
 
 use crate::group::{Claim, Subscribed};
-
+use crate::history::Trigger;
 use crate::records::Key;
-use crate::turn::{NEVER, Trigger, Turn};
+use crate::turn::{NEVER, Turn};
 use crate::{Caller, Cause, Config, Identity, Map};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -96,6 +97,8 @@ pub(crate) struct Member<W> {
     join: Option<(W, i16)>,
     sync: Option<W>,
     owes_sync: bool,
+    /// Or when the group was loaded.
+    joined_wall_ms: i64,
     session_deadline_ms: u64,
     /// Where it was last heard, or [`CUT_OFF`](crate::group::CUT_OFF).
     connection: u64,
@@ -125,6 +128,7 @@ impl<W> Member<W> {
             join: None,
             sync: None,
             owes_sync: false,
+            joined_wall_ms: 0,
             session_deadline_ms: NEVER,
             connection: 0,
             holds: Holds::default(),
@@ -233,11 +237,14 @@ impl<W> ClassicGroup<W> {
 
     /// Starts the sessions of a group that was just put together, and a rebalance if it needs one.
     pub fn resume(&mut self, turn: &mut Turn<W>) {
-        self.members.values_mut().for_each(|member| member.renew_session(turn));
-        if self.phase == Phase::Stable && self.leader.is_none() {
-            self.rebalance(turn, Trigger::of(Cause::Reloaded, None));
-        } else if self.members.len() > max_size(turn.config) {
-            self.rebalance(turn, Trigger::of(Cause::GroupTooLarge, None));
+        for member in self.members.values_mut() {
+            member.joined_wall_ms = turn.now.wall_ms;
+            member.renew_session(turn);
+        }
+        let is_leaderless = self.phase == Phase::Stable && self.leader.is_none();
+        if is_leaderless || self.members.len() > max_size(turn.config) {
+            turn.note_cause(Trigger::of(if is_leaderless { Cause::Reloaded } else { Cause::GroupTooLarge }, None));
+            self.rebalance(turn);
         }
     }
 

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 
 use super::{ClassicGroup, Phase};
-use crate::turn::{NEVER, Trigger, Turn};
+use crate::turn::{NEVER, Turn};
 use crate::{Answer, Cause};
 
 /// An empty group's first join phase, which goes on for as long as new members keep coming.
@@ -14,16 +14,16 @@ pub(super) struct InitialDelay {
 }
 
 impl<W> ClassicGroup<W> {
-    /// Starts a join phase unless one is under way, and ends it if nobody is missing.
-    pub fn rebalance(&mut self, turn: &mut Turn<W>, trigger: Trigger) {
+    /// Starts a join phase unless one is under way, and ends it if nobody is missing. The caller has noted why.
+    pub fn rebalance(&mut self, turn: &mut Turn<W>) {
         if self.phase != Phase::Joining {
-            turn.note_rebalance(trigger);
             self.start_join_phase(turn);
         }
         self.end_join_phase_if_complete(turn);
     }
 
     fn start_join_phase(&mut self, turn: &mut Turn<W>) {
+        self.members.values().for_each(|member| turn.note_holding(&member.identity, || self.holding(member)));
         for member in self.members.values_mut() {
             if self.phase == Phase::Syncing {
                 member.assignment = Bytes::new();
@@ -105,7 +105,7 @@ impl<W> ClassicGroup<W> {
         }
     }
 
-    fn rebalance_timeout_ms(&self) -> i32 {
+    pub(super) fn rebalance_timeout_ms(&self) -> i32 {
         self.members.values().map(|member| member.timeouts.rebalance_ms).max().unwrap_or(0)
     }
 }

@@ -24,6 +24,7 @@ impl<W> Coordinator<W> {
         match index {
             Err(error) => self.turn_away(step, waiter, Answer::Join(request.refuse(caller.version, error))),
             Ok(index) => self.run(step, index, |group, turn| {
+                group.note_if_fenced(turn, caller, &request.member_id, request.group_instance_id.as_deref());
                 if request.member_id.is_empty()
                     && matches!(&group.membership, Membership::Consumer(group) if group.members.is_empty())
                 {
@@ -52,11 +53,14 @@ impl<W> Coordinator<W> {
         };
         match index {
             Err(error) => self.turn_away(step, waiter, Answer::Sync(sync_error(error))),
-            Ok(index) => self.run(step, index, |group, turn| match &mut group.membership {
-                Membership::Classic(group) => group.sync(turn, caller, request, waiter),
-                Membership::Consumer(group) => {
-                    let response = group.classic_sync(turn, caller, request).unwrap_or_else(sync_error);
-                    turn.release(waiter, Answer::Sync(response));
+            Ok(index) => self.run(step, index, |group, turn| {
+                group.note_if_fenced(turn, caller, &request.member_id, request.group_instance_id.as_deref());
+                match &mut group.membership {
+                    Membership::Classic(group) => group.sync(turn, caller, request, waiter),
+                    Membership::Consumer(group) => {
+                        let response = group.classic_sync(turn, caller, request).unwrap_or_else(sync_error);
+                        turn.release(waiter, Answer::Sync(response));
+                    }
                 }
             }),
         }
@@ -118,8 +122,8 @@ impl<W> Coordinator<W> {
             None => self.absent(vec![Err(ResponseError::UnknownMemberId); leavers.len()]),
             Some(index) => self.visit(step, index, Wait::Membership, |group, turn| {
                 let outcomes = match &mut group.membership {
-                    Membership::Classic(group) => group.leave(turn, leavers),
-                    Membership::Consumer(group) => group.classic_leave(turn, leavers),
+                    Membership::Classic(group) => group.leave(turn, caller, leavers),
+                    Membership::Consumer(group) => group.classic_leave(turn, caller, leavers),
                 };
                 group.downgrade_if_all_classic(turn);
                 outcomes
@@ -149,9 +153,15 @@ impl<W> Coordinator<W> {
     ) -> Reply<Result<(), ResponseError>> {
         match self.group_of_member(&request.group_id) {
             Err(error) => self.absent(Err(error)),
-            Ok(index) => self.visit(step, index, Wait::Membership, |group, turn| match &mut group.membership {
-                Membership::Classic(group) => group.heartbeat(turn, caller, request, waiter),
-                Membership::Consumer(group) => group.classic_heartbeat(turn, caller, request),
+            Ok(index) => self.visit(step, index, Wait::Membership, |group, turn| {
+                let outcome = match &mut group.membership {
+                    Membership::Classic(group) => group.heartbeat(turn, caller, request, waiter),
+                    Membership::Consumer(group) => group.classic_heartbeat(turn, caller, request),
+                };
+                if outcome == Err(ResponseError::FencedInstanceId) {
+                    group.note_if_fenced(turn, caller, &request.member_id, request.group_instance_id.as_deref());
+                }
+                outcome
             }),
         }
     }

@@ -8,7 +8,7 @@ use super::{ClassicGroup, Member, Phase};
 use crate::group::Claim;
 use crate::refusals::sync_error;
 use crate::turn::Turn;
-use crate::{Answer, Caller, EventKind};
+use crate::{Answer, Caller};
 
 impl<W> ClassicGroup<W> {
     pub fn sync(&mut self, turn: &mut Turn<W>, caller: &Caller, request: &SyncGroupRequest, waiter: W) {
@@ -25,6 +25,7 @@ impl<W> ClassicGroup<W> {
         if self.phase != Phase::Syncing {
             self.answer_or_hold(turn, index);
         } else if self.is_leader(index) {
+            turn.note_waited_for(&self.members[index].identity);
             self.assign(turn, request);
         }
     }
@@ -57,7 +58,6 @@ impl<W> ClassicGroup<W> {
         }
         self.enter(turn, Phase::Stable);
         self.record(turn);
-        turn.note(EventKind::Assigned { generation: self.generation, members: self.members.len() });
         self.foresee_second_round(turn);
         (0..self.members.len()).for_each(|index| self.answer_or_hold(turn, index));
     }

@@ -16,9 +16,10 @@ use super::{ClassicProfile, ConsumerGroup, Member, Stage, TopicPartition, by_top
 use crate::classic::embedded::{self, PROTOCOL_TYPE};
 use crate::classic::{Protocols, Timeouts, identify, identify_leaver, new_member_id};
 use crate::group::Claim;
+use crate::history::{Departure, Seat};
 use crate::refusals::join_error;
-use crate::turn::{NEVER, Trigger, Turn};
-use crate::{Caller, Cause, Metadata, MigrationPolicy};
+use crate::turn::{NEVER, Turn};
+use crate::{Caller, Metadata, MigrationPolicy};
 
 /// Looks the topics up, and leaves out partitions that do not exist.
 pub(super) fn resolve(metadata: &dyn Metadata, partitions: &embedded::Partitions) -> Vec<TopicPartition> {
@@ -106,6 +107,7 @@ impl ConsumerGroup {
         let timeouts = Timeouts::new(request.session_timeout_ms, request.rebalance_timeout_ms);
         let update = Update { instance_id, ..Update::classic(&subscription, timeouts, protocols) };
         let index = self.admit(turn, caller, known, &member_id, update)?;
+        turn.note_return(caller, || Seat::hash(&self.members[index].profile.subscription));
         self.update_target(turn);
         self.reconcile(turn, index, Some(&resolve(turn.metadata, &subscription.owned)));
         self.report_load(turn);
@@ -175,17 +177,18 @@ impl ConsumerGroup {
     pub fn classic_leave<W>(
         &mut self,
         turn: &mut Turn<W>,
+        caller: &Caller,
         leavers: &[MemberIdentity],
     ) -> Vec<Result<(), ResponseError>> {
-        let mut first = None;
+        let size = self.members.len();
         let outcomes = leavers.iter().map(|leaver| {
-            let trigger = self.evict(turn, identify_leaver(&self.members, &self.instances, leaver)?, Cause::MemberLeft);
-            first.get_or_insert(Trigger { reason: leaver.reason.as_deref(), ..trigger });
+            let index = identify_leaver(&self.members, &self.instances, leaver)?;
+            self.evict(turn, index, Departure::asked(caller, leaver, &self.members[index].identity));
             Ok(())
         });
         let outcomes = outcomes.collect();
-        if let Some(trigger) = first {
-            self.raise_epoch(turn, trigger);
+        if self.members.len() < size {
+            self.raise_epoch(turn);
         }
         outcomes
     }

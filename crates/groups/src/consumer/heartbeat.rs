@@ -13,6 +13,7 @@ use crate::classic::identify;
 use crate::config::MAX_STRING_BYTES;
 use crate::coordinator::Wait;
 use crate::group::{Group, Membership};
+use crate::history::Seat;
 use crate::turn::{NEVER, Turn, keep};
 use crate::{Caller, Cause, Config, Coordinator, Reply, Step};
 
@@ -157,6 +158,12 @@ impl<W> Group<W> {
             LEAVE | STEP_AWAY => group.leave(turn, request),
             _ => group.heartbeat(turn, caller, request, update),
         };
+        match outcome {
+            Err(ResponseError::UnreleasedInstanceId) => group.note_unreleased(turn, caller, request),
+            Err(_) if request.member_epoch < JOIN => turn.note_late_leave(caller),
+            Err(_) => self.note_if_fenced(turn, caller, &request.member_id, request.instance_id.as_deref()),
+            Ok(_) => {}
+        }
         self.downgrade_if_all_classic(turn);
         Ok(outcome?)
     }
@@ -191,6 +198,9 @@ impl ConsumerGroup {
         let gave_up = gave_up_at.is_some();
         let known = self.check_member(request, reported.as_deref(), gave_up)?;
         let index = self.admit(turn, caller, known, &member_id, update)?;
+        if request.member_epoch == JOIN {
+            turn.note_return(caller, || Seat::hash(&self.members[index].profile.subscription));
+        }
         self.update_target(turn);
         // It catches up first, or another lost reply would leave it two epochs behind.
         let is_behind = gave_up_at.is_some_and(|epoch| epoch != request.member_epoch);
@@ -253,13 +263,14 @@ impl ConsumerGroup {
         let index = identify(&self.members, &self.instances, &request.member_id, request.instance_id.as_deref())?;
         if request.member_epoch == STEP_AWAY {
             let member = &mut self.members[index];
+            turn.note_absence(&member.seat(turn), Cause::MemberLeft);
             member.rebalance_deadline_ms = NEVER;
             let away =
                 Progress { epoch: STEP_AWAY, stage: Stage::Stable, revoking: Vec::new(), ..member.progress.clone() };
             self.set_progress(turn, index, away);
         } else {
-            let trigger = self.evict(turn, index, Cause::MemberLeft);
-            self.raise_epoch(turn, trigger);
+            self.evict(turn, index, Cause::MemberLeft);
+            self.raise_epoch(turn);
         }
         Ok(Response::default().with_member_id(Some(request.member_id.clone())).with_member_epoch(request.member_epoch))
     }

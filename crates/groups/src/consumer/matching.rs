@@ -142,6 +142,6 @@ impl ConsumerGroup {
         }
         self.subscriptions.patterns.values_mut().for_each(|matches| matches.matcher.place = Place::Free);
         self.match_topics(turn);
-        self.follow_topics(turn);
+        self.follow_topics(turn, &BTreeSet::new());
     }
 }

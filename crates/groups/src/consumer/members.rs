@@ -5,10 +5,12 @@ use std::sync::Arc;
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
+use super::causes::resubscription;
 use super::patterns::Pattern;
 use super::{ClassicProfile, ConsumerGroup, Member, Profile, Progress, Subscription};
-use crate::turn::{Trigger, Turn, keep};
-use crate::{Caller, Cause, Config, EventKind, Identity, Metadata, count_down, count_up};
+use crate::history::{Departure, Trigger};
+use crate::turn::{Turn, keep};
+use crate::{Caller, Cause, Config, Identity, Metadata, count_down, count_up};
 
 /// What a request says about its member. What it leaves out stays as it was.
 pub(super) struct Update<'a> {
@@ -113,6 +115,7 @@ impl ConsumerGroup {
             self.subscriptions.record_patterns(turn);
         }
         let mut renamed = false;
+        member.joined_wall_ms = turn.now.wall_ms;
         if let Some(index) = known {
             let old = self.take(turn, index);
             (member.progress, member.target) = (old.progress, old.target);
@@ -121,17 +124,24 @@ impl ConsumerGroup {
             if renamed {
                 member.progress.start_over();
                 turn.record(|records, group_id| records.erase_member(group_id, &old.identity.member_id));
+                turn.note_replacement(&member.identity, &old.identity);
+            } else {
+                member.joined_wall_ms = old.joined_wall_ms;
             }
         }
         turn.record(|records, group_id| match renamed {
             true => records.whole_member(group_id, &member),
             false => records.profile(group_id, &member),
         });
-        let identity = member.identity.clone();
         let index = self.index(member);
         if resubscribed || self.assignor(turn.config).name() != assignor_before {
-            let cause = if known.is_none() { Cause::MemberJoined } else { Cause::SubscriptionChanged };
-            self.raise_epoch(turn, Trigger::of(cause, Some(identity)));
+            let Member { identity, profile, .. } = &self.members[index];
+            match (known, resubscribed) {
+                (None, _) => turn.note_arrival(identity, None),
+                (_, true) => turn.note_cause(resubscription(identity, &before.subscription, &profile.subscription)),
+                (_, false) => turn.note_cause(Trigger::of(Cause::AssignorChanged, Some(identity))),
+            }
+            self.raise_epoch(turn);
         } else if !principal.is_empty() {
             // It may have come back as another user, or from another host.
             self.follow_acls(turn);
@@ -199,11 +209,13 @@ impl ConsumerGroup {
     }
 
     /// The caller raises the epoch, once for all the members that it evicts.
-    pub(super) fn evict<W>(&mut self, turn: &mut Turn<W>, index: usize, cause: Cause) -> Trigger<'static> {
-        let member = self.take(turn, index).identity;
-        turn.record(|records, group_id| records.erase_member(group_id, &member.member_id));
-        turn.note(EventKind::MemberRemoved { cause, member: member.clone() });
-        Trigger::of(cause, Some(member))
+    pub fn evict<'a, W>(&mut self, turn: &mut Turn<W>, index: usize, why: impl Into<Departure<'a>>) {
+        let member = self.take(turn, index);
+        turn.record(|records, group_id| records.erase_member(group_id, &member.identity.member_id));
+        turn.note_departure(member.seat(turn), why.into());
+        if member.progress.epoch != self.assignment_epoch {
+            turn.note_waited_for(&member.identity);
+        }
     }
 
     pub(super) fn set_progress<W>(&mut self, turn: &mut Turn<W>, index: usize, progress: Progress) {

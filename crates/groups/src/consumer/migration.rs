@@ -11,7 +11,8 @@ use super::members::{Update, max_size};
 use super::{ConsumerGroup, Member, Owned, Profile, Progress};
 use crate::classic::{self, ClassicGroup, Phase, Timeouts, embedded};
 use crate::group::{Group, Membership};
-use crate::turn::{Trigger, Turn, keep};
+use crate::history::Trigger;
+use crate::turn::{Turn, keep};
 use crate::{Cause, Metadata, MigrationPolicy};
 
 impl<W> Group<W> {
@@ -62,7 +63,8 @@ impl<W> Group<W> {
         let sound = old.phase == Phase::Stable && group.held.len() == group.subscriptions.partitions;
         let subscribes = request.subscribed_topic_names.as_ref().is_some_and(|names| !names.is_empty());
         if !sound && (replaces || !subscribes) {
-            group.raise_epoch(turn, Trigger::of(Cause::Upgraded, None));
+            turn.note_cause(Trigger::of(Cause::Upgraded, None));
+            group.raise_epoch(turn);
         }
         self.membership = Membership::Consumer(Box::new(group));
         Ok(())
@@ -117,7 +119,10 @@ impl<W> Group<W> {
         let unanimous = group.members.values().all(|member| member.protocols.names().next() == group.protocol.as_ref());
         match joiner.filter(|_| unanimous && old.is_stable()) {
             Some(member_id) => group.leader = Some(keep(member_id)),
-            None => group.rebalance(turn, Trigger::of(Cause::Downgraded, None)),
+            None => {
+                turn.note_cause(Trigger::of(Cause::Downgraded, None));
+                group.rebalance(turn);
+            }
         }
         group.record(turn);
         group.resume(turn);

@@ -6,6 +6,7 @@
 //! which it has given up all it should.
 
 mod audience;
+mod causes;
 mod classic_members;
 mod describe;
 mod heartbeat;
@@ -37,8 +38,9 @@ use uuid::Uuid;
 
 use crate::classic::{Protocols, Support};
 use crate::group::{Claim, Closed, is_gone};
+use crate::history::Trigger;
 use crate::records::Key;
-use crate::turn::{NEVER, Trigger, Turn};
+use crate::turn::{NEVER, Turn};
 use crate::{Caller, Cause, Identity, Map};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,6 +107,8 @@ pub(crate) struct Member {
     /// When its next heartbeat should have come.
     expected_ms: Option<u64>,
     safe_interval_ms: u64,
+    /// Or when the group was loaded.
+    joined_wall_ms: i64,
 }
 
 /// What a member has said about itself.
@@ -137,6 +141,7 @@ impl Member {
             connection: 0,
             expected_ms: None,
             safe_interval_ms: 0,
+            joined_wall_ms: 0,
         }
     }
 
@@ -189,6 +194,7 @@ impl ConsumerGroup {
     pub fn resume<W>(&mut self, turn: &mut Turn<W>) {
         let session_ms = session_timeout_ms(turn);
         for member in self.members.values_mut() {
+            member.joined_wall_ms = turn.now.wall_ms;
             member.renew_session(turn, session_ms);
             if member.progress.stage == Stage::Revoking {
                 member.rebalance_deadline_ms = turn.deadline(member.profile.rebalance_timeout_ms);
@@ -198,13 +204,13 @@ impl ConsumerGroup {
         self.match_topics(turn);
         // The log's matches may lag behind its hash, so only the job can tell whether anything has changed.
         if self.matching_ticket.is_none() {
-            self.follow_topics(turn);
+            self.follow_topics(turn, &BTreeSet::new());
         }
         self.report_load(turn);
     }
 
     pub fn wake<W>(&mut self, turn: &mut Turn<W>, closed: &Closed) {
-        let mut first = None;
+        let size = self.members.len();
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
             closed.cut_off(&member.identity, &mut member.connection);
@@ -217,33 +223,37 @@ impl ConsumerGroup {
             } else {
                 continue;
             };
-            first.get_or_insert(self.evict(turn, index, cause));
+            self.evict(turn, index, cause);
         }
-        if let Some(trigger) = first {
-            self.raise_epoch(turn, trigger);
+        if self.members.len() < size {
+            self.raise_epoch(turn);
         }
     }
 
     pub fn topics_changed<W>(&mut self, turn: &mut Turn<W>, names: &BTreeSet<&str>) {
         self.subscriptions.refresh(turn.metadata, names);
         self.match_topics(turn);
-        self.follow_topics(turn);
+        self.follow_topics(turn, names);
     }
 
-    fn follow_topics<W>(&mut self, turn: &mut Turn<W>) {
+    /// `changed` names the topics that are known to have changed.
+    fn follow_topics<W>(&mut self, turn: &mut Turn<W>, changed: &BTreeSet<&str>) {
         if self.subscriptions.hash != self.topics_hash {
-            self.raise_epoch(turn, Trigger::of(Cause::PartitionsChanged, None));
+            turn.note_cause(Trigger {
+                detail: self.changed_topics(changed),
+                ..Trigger::of(Cause::PartitionsChanged, None)
+            });
+            self.raise_epoch(turn);
         } else {
             self.follow_acls(turn);
         }
     }
 
-    /// Makes the target out of date. The next heartbeat has a new one computed.
-    fn raise_epoch<W>(&mut self, turn: &mut Turn<W>, trigger: Trigger) {
+    /// Makes the target out of date. The next heartbeat has a new one computed. The caller has noted why.
+    pub fn raise_epoch<W>(&mut self, turn: &mut Turn<W>) {
         self.epoch += 1;
         self.topics_hash = self.subscriptions.hash;
         turn.record(|records, group_id| records.group_epoch(group_id, self));
-        turn.note_rebalance(trigger);
         if self.members.is_empty() {
             self.adopt_target(turn, self.epoch);
         }

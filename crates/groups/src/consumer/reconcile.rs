@@ -40,7 +40,7 @@ impl Progress {
         self.stage == Stage::Stable && self.epoch == assignment_epoch
     }
 
-    pub(super) fn held(&self) -> impl Iterator<Item = TopicPartition> {
+    pub fn held(&self) -> impl Iterator<Item = TopicPartition> {
         self.assigned.iter().chain(&self.revoking).map(|owned| owned.partition)
     }
 
@@ -88,6 +88,9 @@ impl ConsumerGroup {
         };
         if next == *now {
             return false;
+        }
+        if next.epoch != now.epoch {
+            turn.note_waited_for(&member.identity);
         }
         let changed = next.assigned != now.assigned;
         self.members[index].rebalance_deadline_ms = match next.stage {

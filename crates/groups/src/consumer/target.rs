@@ -9,7 +9,7 @@ use super::visibility::Visible;
 use super::{ConsumerGroup, Subscription, TopicPartition};
 use crate::assignors::{self, Assignor, GroupSpec, MemberSpec, Partition};
 use crate::turn::Turn;
-use crate::{Config, EventKind, Topic};
+use crate::{Config, Topic};
 
 /// After a job, the next one waits a millisecond for this many members and partitions. A wave of joins then costs a
 /// few jobs and not one each.
@@ -160,12 +160,13 @@ impl ConsumerGroup {
             // A static member may have been replaced meanwhile, which raises no epoch.
             let member_id = instance_id.and_then(|id| self.instances.get(&id)).unwrap_or(&member_id);
             if let Some(member) = self.members.get_mut(member_id) {
+                turn.note_holding(&member.identity, || member.holding());
                 member.target = target;
                 turn.record(|records, group_id| records.target(group_id, member));
             }
         }
         self.adopt_target(turn, finished.epoch);
-        turn.note(EventKind::Assigned { generation: finished.epoch, members: self.members.len() });
+        turn.note_assignment(None);
     }
 
     /// Declares the members' targets to be those of this epoch.

@@ -75,7 +75,9 @@ impl ConsumerGroup {
         }
         let hidden_hash = self.visible(turn.metadata).hidden_hash;
         if std::mem::replace(&mut self.hidden_hash, hidden_hash) != hidden_hash {
-            self.raise_epoch(turn, Trigger::of(Cause::SubscriptionChanged, None));
+            let detail = Some("ACLs now let a member see more or fewer of its pattern's topics.".to_owned());
+            turn.note_cause(Trigger { detail, ..Trigger::of(Cause::SubscriptionChanged, None) });
+            self.raise_epoch(turn);
         }
     }
 }

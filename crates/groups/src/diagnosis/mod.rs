@@ -3,6 +3,7 @@
 mod assignment;
 mod offsets;
 mod past;
+mod storm;
 pub mod words;
 
 use kohort_views::{Event, Group, GroupSummary, Health};

@@ -1,11 +1,127 @@
 //! Findings that rest on a group's recent history.
 
-use kohort_views::{Event, Finding, Group};
+use std::collections::BTreeSet;
+
+use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Group, Health, Identity};
+
+use super::words::{count, each, finding, list, span, who};
 
 /// How far back from the group's `seen_at_ms` [`findings`] looks.
 pub const WINDOW_MS: i64 = 30 * 60 * 1000;
+/// The least time for which a slow member stays a finding.
+const SLOW_MS: i64 = 60_000;
+/// A fenced process stops, and Kubernetes waits up to five minutes before it starts it again.
+const DUPLICATE_MS: i64 = 6 * 60 * 1000;
 
 /// `recent` is the group's history since [`WINDOW_MS`] ago.
-pub fn findings(_group: &Group, _recent: &[Event]) -> Vec<Finding> {
-    Vec::new()
+pub fn findings(group: &Group, recent: &[Event]) -> Vec<Finding> {
+    [super::storm::find(group, recent), slow_member(group, recent), duplicate(group, recent)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Whether trouble at these rising times is over: it has stayed away for `least_ms`, and for thrice its last pause.
+pub(super) fn is_over(times_ms: &[i64], least_ms: i64, now_ms: i64) -> bool {
+    match *times_ms {
+        [] => true,
+        [.., before, last] => now_ms - last >= least_ms.max(3 * (last - before)),
+        [last] => now_ms - last >= least_ms,
+    }
+}
+
+/// The ids, and those of the members that have since taken the same names.
+pub(super) fn member_ids<'a>(group: &Group, members: impl Iterator<Item = &'a Identity>) -> Vec<String> {
+    let mut ids = BTreeSet::new();
+    for member in members {
+        let mut namesakes = group.members.iter().map(|now| &now.identity).filter(|now| is_namesake(now, member));
+        // Members that share a name cannot be told apart.
+        let successor = namesakes.next().filter(|_| namesakes.next().is_none());
+        ids.extend([member].into_iter().chain(successor).map(|member| member.member_id.clone()));
+    }
+    ids.into_iter().collect()
+}
+
+pub(super) fn is_namesake(one: &Identity, other: &Identity) -> bool {
+    one.instance_id == other.instance_id
+        && (one.instance_id.is_some() || (&one.client_id, &one.host) == (&other.client_id, &other.host))
+}
+
+struct Lapse<'a> {
+    at_ms: i64,
+    member: &'a Identity,
+    cause: Cause,
+    is_inferred: bool,
+    interval_ms: i64,
+}
+
+fn slow_member(group: &Group, recent: &[Event]) -> Option<Finding> {
+    let lapses = recent.iter().filter_map(|event| match event.kind {
+        EventKind::Eviction { ref member, cause, is_inferred, timeout_ms: Some(ms), .. }
+            if matches!(cause, Cause::PollTimeout | Cause::RebalanceTimeout | Cause::SyncTimeout) =>
+        {
+            Some(Lapse { at_ms: event.at_ms, member, cause, is_inferred, interval_ms: ms.into() })
+        }
+        _ => None,
+    });
+    let mut lapses: Vec<_> = lapses.collect();
+    let is_current = |member: &Identity| {
+        let own: Vec<_> = lapses.iter().filter(|lapse| is_namesake(lapse.member, member)).collect();
+        let times_ms: Vec<_> = own.iter().map(|lapse| lapse.at_ms).collect();
+        // It cannot be late again before another interval has passed.
+        !is_over(&times_ms, SLOW_MS.max(2 * own[own.len() - 1].interval_ms), group.seen_at_ms)
+    };
+    let mut current = lapses.iter().map(|lapse| is_current(lapse.member)).collect::<Vec<_>>().into_iter();
+    lapses.retain(|_| current.next() == Some(true));
+
+    let interval = span(lapses.last()?.interval_ms);
+    let names: BTreeSet<_> = lapses.iter().map(|lapse| who(lapse.member)).collect();
+    let summary = format!(
+        "{} took longer between polls than max.poll.interval.ms ({interval}) allows, and lost {} partitions{}.",
+        list(names.iter(), String::clone),
+        if names.len() == 1 { "its" } else { "their" },
+        if lapses.len() > 1 { format!(" {}", count(lapses.len(), "time")) } else { String::new() },
+    );
+    let evidence = each(lapses.iter().rev(), |lapse| {
+        let (ago, who, interval) = (span(group.seen_at_ms - lapse.at_ms), who(lapse.member), span(lapse.interval_ms));
+        match (lapse.cause, lapse.is_inferred) {
+            (Cause::PollTimeout, false) => {
+                format!("{ago} ago, {who} left, saying that it had not polled for {interval}.")
+            }
+            (Cause::PollTimeout, true) => format!(
+                "{ago} ago, {who} dropped out but stayed connected, as a client does that has not polled for \
+                 {interval}. It gave no reason, so this is inferred."
+            ),
+            _ => format!("{ago} ago, {who} was evicted after it had kept a rebalance waiting for {interval}."),
+        }
+    });
+    let advice = "Do less between two polls: lower max.poll.records, or hand slow work to another thread and pause the \
+                  partitions meanwhile. If the work rightly takes that long, raise max.poll.interval.ms.";
+    let severity = if lapses.len() > names.len() { Health::Critical } else { Health::Warning };
+    let members = member_ids(group, lapses.iter().map(|lapse| lapse.member));
+    Some(Finding { members, ..finding(FindingKind::SlowMember, severity, summary, evidence, advice) })
+}
+
+fn duplicate(group: &Group, recent: &[Event]) -> Option<Finding> {
+    let clashes = recent.iter().filter_map(|event| match &event.kind {
+        EventKind::MemberFenced { member, holder, last_at_ms, .. } => Some((*last_at_ms, member, holder)),
+        _ => None,
+    });
+    let clashes: Vec<_> = clashes.filter(|(at_ms, ..)| group.seen_at_ms - at_ms < DUPLICATE_MS).collect();
+    let id = |member: &Identity| format!("{:.100}", member.instance_id.as_deref().unwrap_or_default());
+    let ids: BTreeSet<_> = clashes.iter().map(|(_, member, _)| id(member)).collect();
+    ids.first()?;
+    let summary = format!("More than one process uses group.instance.id {}.", list(ids.iter(), String::clone));
+    let evidence = each(clashes.iter().rev(), |(at_ms, member, holder)| {
+        let [fenced, kept] = [member, holder].map(|it| format!("{:.100} at {}", it.client_id, it.host));
+        let ago = span(group.seen_at_ms - at_ms);
+        format!(
+            "{ago} ago, client {fenced} was fenced while it ran, because client {kept} had instance id {}.",
+            id(member)
+        )
+    });
+    let advice = "Give each process a group.instance.id of its own, such as its pod's name. In a deployment, stop the \
+                  old process before its successor starts. A fenced consumer stops for good, so start it again.";
+    let members = member_ids(group, clashes.iter().flat_map(|(_, member, holder)| [*member, *holder]));
+    Some(Finding { members, ..finding(FindingKind::DuplicateInstanceId, Health::Critical, summary, evidence, advice) })
 }

@@ -11,6 +11,7 @@ use crate::config::MAX_STRING_BYTES;
 use crate::consumer::TopicPartition;
 use crate::coordinator::Wait;
 use crate::group::{Claim, Membership};
+use crate::history::Reset;
 use crate::refusals::code;
 use crate::turn::Turn;
 use crate::{Caller, Coordinator, Metadata, Reply, Step, Topic};
@@ -97,11 +98,18 @@ impl<W> Coordinator<W> {
                     }
                 };
                 if let Err(error) = admitted {
+                    turn.note_refused_commit(caller, &claim, error);
+                    group.note_if_fenced(turn, caller, claim.member_id, claim.instance_id);
                     return refuse(error);
                 }
                 let expire_wall_ms = Some(request.retention_time_ms).filter(|&ms| ms != -1);
                 let expire_wall_ms = expire_wall_ms.map(|ms| turn.now.wall_ms.saturating_add(ms));
-                topics.iter().map(|topic| group.offsets.commit(turn, topic, expire_wall_ms)).collect()
+                let mut reset = Reset::of(group, turn, caller, &claim);
+                let responses =
+                    topics.iter().map(|topic| group.offsets.commit(turn, topic, expire_wall_ms, &mut reset));
+                let responses = responses.collect();
+                reset.note(turn, caller);
+                responses
             }),
         };
         reply.map(|topics| OffsetCommitResponse::default().with_topics(topics))
@@ -114,6 +122,7 @@ impl Offsets {
         turn: &mut Turn<W>,
         resolved: &Resolved,
         expire_wall_ms: Option<i64>,
+        reset: &mut Reset,
     ) -> OffsetCommitResponseTopic {
         let name = &resolved.name;
         let Ok(topic) = resolved.topic else { return resolved.respond(|_, _| Ok(())) };
@@ -138,6 +147,7 @@ impl Offsets {
                 extras: Offset::extras(metadata, expire_wall_ms),
             };
             turn.output.records.offset(turn.group_id, name, topic.id, &offset);
+            reset.see(name, offset.partition, || Some(stored.get(offset.partition)?.offset), offset.offset);
             stored.insert(offset);
             Ok(())
         });

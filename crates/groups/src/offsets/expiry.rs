@@ -2,8 +2,9 @@
 
 use crate::classic::Phase;
 use crate::group::{Group, Membership};
+use crate::history::Lost;
 use crate::turn::{NEVER, Turn};
-use crate::{Config, Coordinator, EventKind, Step, Time};
+use crate::{Config, Coordinator, Step, Time};
 
 /// About how many offsets, members and groups one step looks at.
 const WORK_PER_STEP: usize = 10_000;
@@ -63,19 +64,19 @@ impl<W> Group<W> {
         self.offsets.drop_deleted_topics(turn, |_| true);
         let Some(start_ms) = self.retention_start_wall_ms() else { return };
         let (now_ms, retention_ms) = (turn.now.wall_ms, turn.config.offsets_retention_ms);
-        let records_before = turn.output.records.len();
+        let mut lost = Lost::default();
         let mut offsets = std::mem::take(&mut self.offsets);
         let subscribed = std::cell::LazyCell::new(|| self.subscribed());
         offsets.erase_where(turn, |topic, offset| {
-            offset.expiry_wall_ms(start_ms, retention_ms) <= now_ms && !subscribed.contains(topic)
+            offset.expiry_wall_ms(start_ms, retention_ms) <= now_ms
+                && !subscribed.contains(topic)
+                && lost.add(topic, offset.partition)
         });
         drop(subscribed);
         self.offsets = offsets;
-        if let count @ 1.. = turn.output.records.len() - records_before {
-            turn.note(EventKind::OffsetsExpired { count });
-        }
+        lost.note_expired(turn);
         if self.offsets.is_empty() && self.is_deserted() {
-            self.delete(turn);
+            self.delete(turn, None);
         }
     }
 }

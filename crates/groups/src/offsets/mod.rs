@@ -13,6 +13,7 @@ pub(crate) use fetch::{refuse_fetch, refuse_topic};
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
+use crate::history::Lost;
 use crate::records::Key;
 use crate::turn::{Turn, keep};
 use crate::{Map, Metadata, Topic};
@@ -180,6 +181,11 @@ impl Offsets {
         current.map(|(name, topic)| (name.as_str(), topic.iter()))
     }
 
+    pub fn last_commit_wall_ms(&self, topic: &str, partitions: &[i32]) -> Option<i64> {
+        let topic = self.topics.get(topic.as_bytes())?;
+        partitions.iter().filter_map(|partition| Some(topic.get(*partition)?.commit_wall_ms)).max()
+    }
+
     pub fn has_any(&self, topics: &BTreeSet<&str>) -> bool {
         match self.topics.len() <= topics.len() {
             true => self.topics.keys().any(|name| topics.contains(name.as_str())),
@@ -189,9 +195,13 @@ impl Offsets {
 
     /// Erases the offsets of those `suspect` topics that are gone, or were made anew.
     pub fn drop_deleted_topics<W>(&mut self, turn: &mut Turn<W>, suspect: impl Fn(&str) -> bool) {
+        let mut lost = Lost::default();
         self.topics.retain(|name, topic| {
-            !suspect(name) || topic.belong_to(turn.metadata.topic(name)) || topic.erase_where(turn, name, |_| true)
+            !suspect(name)
+                || topic.belong_to(turn.metadata.topic(name))
+                || topic.erase_where(turn, name, |offset| lost.add(name, offset.partition))
         });
+        lost.note_deleted(turn, None);
     }
 
     pub fn shrink_to_fit(&mut self) {

@@ -12,7 +12,7 @@ pub use kohort_machine::{BadRecord, Record};
 
 /// A step's records, with a method to write each kind.
 #[derive(Clone, Debug, Default)]
-pub struct Records(kohort_machine::Records);
+pub struct Records(pub(crate) kohort_machine::Records);
 
 impl Deref for Records {
     type Target = kohort_machine::Records;

@@ -13,6 +13,7 @@ pub struct World {
     pub topics: BTreeMap<String, Topic>,
     pub group_config: GroupConfig,
     topics_made: u128,
+    created_at_ms: HashMap<String, i64>,
 }
 
 impl World {
@@ -25,16 +26,33 @@ impl World {
     /// It replaces any topic of that name, under a new id.
     pub fn create_topic(&mut self, name: &str, partitions: i32) {
         self.topics_made += 1;
+        self.created_at_ms.insert(name.to_owned(), self.wall_ms());
         self.topics.insert(name.to_owned(), Topic { id: Uuid::from_u128(self.topics_made), partitions });
     }
 
+    pub fn wall_ms(&self) -> i64 {
+        1_000_000_000_000 + self.now_ms as i64
+    }
+
     pub fn step<'a, W>(&'a self, output: &'a mut Output<W>) -> Step<'a, W> {
-        let now = Time { monotonic_ms: self.now_ms, wall_ms: 1_000_000_000_000 + self.now_ms as i64 };
+        let now = Time { monotonic_ms: self.now_ms, wall_ms: self.wall_ms() };
         Step { now, metadata: self, output }
     }
 
     pub fn load<W>(&self, config: &Arc<Config>, seed: u64, log: &[Stored], output: &mut Output<W>) -> Coordinator<W> {
+        self.load_with_history(config, seed, log, &[], output)
+    }
+
+    pub fn load_with_history<W>(
+        &self,
+        config: &Arc<Config>,
+        seed: u64,
+        log: &[Stored],
+        history: &[Stored],
+        output: &mut Output<W>,
+    ) -> Coordinator<W> {
         let mut loader = Loader::new(config.clone(), seed);
+        history.iter().for_each(|(key, value)| loader.replay_history(Record { key, value: value.as_deref() }));
         log.iter().for_each(|(key, value)| loader.replay(Record { key, value: value.as_deref() }).unwrap());
         loader.loaded(&mut self.step(output)).unwrap()
     }
@@ -47,6 +65,10 @@ impl Metadata for World {
 
     fn topic_name(&self, id: Uuid) -> Option<StrBytes> {
         self.topics.iter().find(|(_, topic)| topic.id == id).map(|(name, _)| name.clone().into())
+    }
+
+    fn topic_created_at_ms(&self, name: &str) -> Option<i64> {
+        self.created_at_ms.get(name).copied().filter(|_| self.topics.contains_key(name))
     }
 
     fn for_each_topic_name(&self, visit: &mut dyn FnMut(&str)) {

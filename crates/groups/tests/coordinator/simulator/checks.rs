@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use kafka_protocol::messages::GroupId;
-use kohort_groups::{Cause, Coordinator, EventKind};
+use kohort_groups::{Coordinator, NoticeKind};
+use kohort_views::{Event, EventKind};
 
 use super::client::Client;
 use super::host::{Host, Response, Ticket};
@@ -17,6 +18,7 @@ pub enum Violation {
     TwoOwners(String),
     LiveMemberEvicted(String),
     Unsettled(String),
+    WrongHistory(String),
 }
 
 impl fmt::Display for Violation {
@@ -26,6 +28,7 @@ impl fmt::Display for Violation {
             Self::ReplayDiffers(what) => write!(f, "replay differs from live state: {what}"),
             Self::TwoOwners(what) => write!(f, "a partition has two owners: {what}"),
             Self::LiveMemberEvicted(what) => write!(f, "a live member was evicted: {what}"),
+            Self::WrongHistory(what) => write!(f, "the history is wrong: {what}"),
             Self::Unsettled(what) => write!(f, "the group did not settle: {what}"),
         }
     }
@@ -96,6 +99,7 @@ fn view(coordinator: &Coordinator<Ticket>, world: &World) -> (String, String) {
 
 pub fn replay_equals_live(host: &mut Host) -> Result<(), Violation> {
     let twin = host.twin();
+    super::history::is_bounded_and_kept(host, &twin)?;
     let [live, replayed] = [&host.coordinator, &twin].map(|coordinator| {
         (
             view(coordinator, &host.world),
@@ -113,14 +117,14 @@ pub fn replay_equals_live(host: &mut Host) -> Result<(), Violation> {
 /// Tells clients' records of their evictions. Returns whether a rebalance started.
 pub fn see_events(host: &mut Host, clients: &mut [Client], faulty: bool) -> Result<bool, Violation> {
     let mut rebalanced = false;
-    for event in host.output.events.drain(..) {
-        rebalanced |= matches!(event.kind, EventKind::RebalanceStarted { .. });
-        if let EventKind::MemberRemoved { cause, member } = &event.kind
+    for event in host.output.notices.drain(..) {
+        rebalanced |= matches!(event.kind, NoticeKind::RebalanceStarted(_));
+        if let NoticeKind::Event(Event { kind: EventKind::Eviction { member, .. }, .. }) = &event.kind
             && let Some(client) =
                 clients.iter_mut().find(|client| client.is_up() && member.member_id == *client.member_id)
         {
             client.evicted_at = host.last_ticket;
-            if !faulty && *cause != Cause::MemberLeft {
+            if !faulty {
                 return Err(Violation::LiveMemberEvicted(format!("{event} at {}: {client:#?}", host.world.now_ms)));
             }
         }

@@ -39,12 +39,13 @@ pub struct Host {
     pub last_ticket: i64,
     /// Until then, no write commits.
     pub disk_stalled_until_ms: u64,
-    config: Arc<Config>,
+    pub config: Arc<Config>,
     random: Rng,
     bug: Option<Bug>,
     durable: Vec<Stored>,
-    /// Numbered batches on their way to the disk.
-    in_flight: VecDeque<(u64, Vec<Stored>)>,
+    durable_history: Vec<Stored>,
+    /// Numbered writes on their way to the disk: records, and history.
+    in_flight: VecDeque<(u64, Vec<Stored>, Vec<Stored>)>,
     committed: u64,
     unanswered: BTreeSet<Ticket>,
     /// `None` stands for NOT_COORDINATOR.
@@ -65,6 +66,7 @@ impl Host {
             random,
             bug,
             durable: Vec::new(),
+            durable_history: Vec::new(),
             in_flight: VecDeque::new(),
             committed: 0,
             unanswered: BTreeSet::new(),
@@ -81,7 +83,7 @@ impl Host {
 
     pub fn step<T>(&mut self, act: impl FnOnce(&mut Coordinator<Ticket>, &mut Step<Ticket>) -> T) -> T {
         let result = act(&mut self.coordinator, &mut self.world.step(&mut self.output));
-        if !self.output.records.is_empty() {
+        if self.output.has_write() {
             let mut batch = take_records(&mut self.output.records);
             batch.retain(|(_, value)| {
                 value.is_some() || self.bug != Some(Bug::DroppedTombstone) || self.random.u8(..10) > 0
@@ -91,7 +93,7 @@ impl Host {
                 self.committed + self.in_flight.len() as u64 + 1,
                 "writes are numbered in order"
             );
-            self.in_flight.push_back((self.output.write, batch));
+            self.in_flight.push_back((self.output.write, batch, take_records(&mut self.output.history)));
         }
         for (ticket, reply) in std::mem::take(&mut self.output.released) {
             self.reply(ticket, reply.map(Response::Classic));
@@ -128,8 +130,9 @@ impl Host {
     }
 
     fn commit(&mut self, batches: usize) {
-        for (number, batch) in self.in_flight.drain(..batches) {
+        for (number, batch, history) in self.in_flight.drain(..batches) {
             self.durable.extend(batch);
+            self.durable_history.extend(history);
             self.committed = number;
         }
     }
@@ -143,20 +146,29 @@ impl Host {
             self.unanswered.iter().map(|&ticket| (ticket, Reply { after_write: 0, response: None })).collect();
         (self.committed, self.output) = (0, Output::default());
         self.compact();
-        self.coordinator = self.world.load(&self.config, self.random.u64(..), &self.durable, &mut self.output);
+        let seed = self.random.u64(..);
+        self.coordinator =
+            self.world.load_with_history(&self.config, seed, &self.durable, &self.durable_history, &mut self.output);
         self.step(|_, _| ());
     }
 
     fn compact(&mut self) {
         let end = self.random.usize(..=self.durable.len());
         compact(&mut self.durable, end, self.random.bool());
+        let end = self.random.usize(..=self.durable_history.len());
+        compact(&mut self.durable_history, end, false);
+    }
+
+    /// All the history that the coordinator has written.
+    pub fn history_log(&self) -> Vec<Stored> {
+        self.durable_history.iter().chain(self.in_flight.iter().flat_map(|(.., history)| history)).cloned().collect()
     }
 
     /// Another coordinator, loaded from all that this one has written.
     pub fn twin(&mut self) -> Coordinator<Ticket> {
         self.compact();
         let log: Vec<_> =
-            self.durable.iter().chain(self.in_flight.iter().flat_map(|(_, batch)| batch)).cloned().collect();
-        self.world.load(&self.config, 0, &log, &mut Output::default())
+            self.durable.iter().chain(self.in_flight.iter().flat_map(|(_, batch, _)| batch)).cloned().collect();
+        self.world.load_with_history(&self.config, 0, &log, &self.history_log(), &mut Output::default())
     }
 }

@@ -5,6 +5,7 @@
 
 mod checks;
 mod client;
+mod history;
 mod host;
 
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use checks::{Checks, Violation};
 use client::{Client, Kind};
 use fastrand::Rng;
 use host::{Bug, Host};
-use kohort_groups::Config;
+use kohort_groups::{Caller, Config};
 
 use crate::requests::{GROUP, delete_offsets, partitions, text};
 use crate::world::World;
@@ -47,6 +48,8 @@ impl Simulation {
         config.consumer.session_timeout_ms = 2_000;
         config.consumer.heartbeats_per_second = 20;
         config.consumer.inline_assignment_max_work = [0, 20, 1_000][random.usize(..3)];
+        config.limits.group_history_events = [8, 500][seed as usize % 2];
+        config.limits.history_bytes = 40_000;
         if seed.is_multiple_of(3) {
             config.consumer.inline_matching_max_work = 0;
         }
@@ -81,6 +84,7 @@ impl Simulation {
                 return Err(Violation::Unsettled(format!("{:#?}", self.clients)));
             }
         }
+        history::is_at_rest(&self.host)?;
         self.crash_coordinator()
     }
 
@@ -123,13 +127,17 @@ impl Simulation {
             }
             28..32 => {
                 let request = delete_offsets(&partitions(topic, 0..2));
-                let reply = host.step(|coordinator, step| coordinator.delete_offsets(step, &request));
+                let reply =
+                    host.step(|coordinator, step| coordinator.delete_offsets(step, &Caller::default(), &request));
                 if reply.response.topics.iter().flat_map(|topic| &topic.partitions).any(|p| p.error_code == 0) {
                     self.checks.forget(|(name, _)| name == topic);
                 }
             }
             32..40
-                if host.step(|coordinator, step| coordinator.delete_group(step, &text(GROUP))).response.error_code
+                if host
+                    .step(|coordinator, step| coordinator.delete_group(step, &Caller::default(), &text(GROUP)))
+                    .response
+                    .error_code
                     == 0 =>
             {
                 self.checks.forget(|_| true);

@@ -82,8 +82,9 @@ fn a_deleted_group_loses_its_offsets_and_starts_again() {
 }
 
 fn delete(rig: &mut Rig, partitions: &Partitions) -> Result<Vec<Option<ResponseError>>, ResponseError> {
-    let response =
-        rig.step(0, |coordinator, step, _| coordinator.delete_offsets(step, &delete_offsets(partitions))).response;
+    let response = rig
+        .step(0, |coordinator, step, caller| coordinator.delete_offsets(step, caller, &delete_offsets(partitions)))
+        .response;
     let each = response.topics.iter().flat_map(|topic| &topic.partitions).map(|partition| error(partition.error_code));
     error(response.error_code).map_or_else(|| Ok(each.collect()), Err)
 }

@@ -195,14 +195,3 @@ fn the_initial_delay_goes_on_while_members_keep_coming() {
     let response = rig.joined(first);
     assert_eq!((response.generation_id, response.members.len(), &response.leader), (1, 2, &response.member_id));
 }
-
-#[test]
-fn events_name_causes_and_keep_clients_text_on_one_line() {
-    let mut rig = Rig::new();
-    rig.caller.client_id = "x\n\u{1b}[2J";
-    rig.join(3, join("").with_reason(Some(text("why\r"))));
-    rig.pass(SESSION_MS);
-    let lines: Vec<_> = rig.output.events.iter().map(ToString::to_string).collect();
-    assert!(lines[0].contains("member-joined") && lines[0].ends_with(r#"saying "why\r""#), "{lines:?}");
-    assert!(lines[1].ends_with("session-timeout") && !lines.concat().contains(char::is_control), "{lines:?}");
-}

@@ -6,6 +6,7 @@ mod classic;
 mod consumer;
 mod expiry;
 mod formats;
+mod history;
 mod holds;
 mod limits;
 mod memory;

@@ -21,6 +21,7 @@ pub struct Rig {
     pub output: Output<Ticket>,
     pub config: Arc<Config>,
     pub log: Vec<Stored>,
+    pub history_log: Vec<Stored>,
     pub caller: Caller<'static>,
     pub answers: HashMap<Ticket, Reply<Answer>>,
     requests: usize,
@@ -51,7 +52,17 @@ impl Rig {
         let (config, world) = (Arc::new(config), World::with_topics(&[("a", 4), ("b", 2)]));
         let caller = Caller { client_id: "client", client_host: "/host", connection: 1, ..Caller::default() };
         let coordinator = world.load(&config, 0, &[], &mut output);
-        Self { world, coordinator, output, config, log: Vec::new(), caller, answers: HashMap::new(), requests: 0 }
+        Self {
+            world,
+            coordinator,
+            output,
+            config,
+            log: Vec::new(),
+            history_log: Vec::new(),
+            caller,
+            answers: HashMap::new(),
+            requests: 0,
+        }
     }
 
     pub fn step<T>(
@@ -62,6 +73,7 @@ impl Rig {
         let result =
             act(&mut self.coordinator, &mut self.world.step(&mut self.output), &Caller { version, ..self.caller });
         self.log.extend(take_records(&mut self.output.records));
+        self.history_log.extend(take_records(&mut self.output.history));
         self.answers.extend(self.output.released.drain(..));
         result
     }
@@ -87,8 +99,16 @@ impl Rig {
     pub fn restart(&mut self) {
         let end = self.log.len();
         compact(&mut self.log, end, false);
+        let end = self.history_log.len();
+        compact(&mut self.history_log, end, false);
         self.output = Output::default();
-        self.coordinator = self.world.load(&self.config, self.requests as u64 + 1, &self.log, &mut self.output);
+        self.coordinator = self.world.load_with_history(
+            &self.config,
+            self.requests as u64 + 1,
+            &self.log,
+            &self.history_log,
+            &mut self.output,
+        );
         self.step(0, |_, _, _| ());
     }
 
@@ -235,7 +255,11 @@ impl Rig {
     }
 
     pub fn delete_group(&mut self) -> Option<ResponseError> {
-        error(self.step(2, |coordinator, step, _| coordinator.delete_group(step, &text(GROUP))).response.error_code)
+        error(
+            self.step(2, |coordinator, step, caller| coordinator.delete_group(step, caller, &text(GROUP)))
+                .response
+                .error_code,
+        )
     }
 
     pub fn beat_fully(
