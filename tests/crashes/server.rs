@@ -96,7 +96,12 @@ impl Server {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, BINARY]);
         let mut command = in_dir(shell, self.dir.path());
-        command.args([BROKER_PROPERTIES, "--port", &self.port.to_string()]);
+        command.args([
+            BROKER_PROPERTIES,
+            "--port",
+            &self.port.to_string(),
+            "--override=kohort.http.listener=127.0.0.1:0",
+        ]);
         command.args(self.settings.iter().flat_map(|setting| ["--override", setting]));
         command
     }

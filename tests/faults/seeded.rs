@@ -11,7 +11,6 @@ use fastrand::Rng;
 use kohort_tests::cluster::{NodeId, Roles};
 use kohort_tests::errors::UNKNOWN_TOPIC_OR_PARTITION;
 use kohort_tests::faulty_disk::{Orders, STALLED};
-use kohort_tests::process::BrokerProcess;
 use kohort_tests::records::Batch;
 
 use crate::clients::{GROUPS, PARTITIONS};
@@ -267,10 +266,10 @@ impl Nemesis {
     fn change_nodes(&mut self, rig: &mut Rig, via: NodeId, order: &[&str], id: NodeId) {
         if self.random.bool() {
             let mut command = rig.cluster_command(via, order);
-            let interrupted = BrokerProcess::spawn(command.stdout(Stdio::null()).stderr(Stdio::null()), String::new());
+            let mut interrupted = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
             self.linger(0..500);
             let victims: Vec<_> = rig.running().into_iter().filter(|_| self.random.bool()).collect();
-            drop(interrupted);
+            interrupted.kill().and_then(|()| interrupted.wait()).unwrap();
             rig.cut_power(&victims, || self.random.u64(..));
             rig.boot(&victims);
             rig.await_ready(via);

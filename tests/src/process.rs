@@ -2,31 +2,55 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 
 use kohort_client::Connection;
 use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+const READY_FILE: &str = "ready.json";
+
+/// What `--ready-file` says.
+#[derive(serde::Deserialize)]
+struct Addresses {
+    bootstrap_servers: Option<String>,
+    url: Option<String>,
+}
 
 /// Killed when dropped.
 pub struct BrokerProcess {
     child: Child,
-    bootstrap: String,
+    dir: TempDir,
+    addresses: OnceLock<Addresses>,
 }
 
 impl BrokerProcess {
     /// Runs `command`, a `kohort serve`, until it says that it is ready. A test finds the binary at
     /// `env!("CARGO_BIN_EXE_kohort-under-test")`.
     pub fn start(command: &mut Command) -> Self {
-        let mut process = Self { child: command.stdout(Stdio::piped()).spawn().unwrap(), bootstrap: String::new() };
-        let mut line = String::new();
+        let (mut process, mut line) = (Self::spawn(command.stdout(Stdio::piped())), String::new());
         BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        let address = line.trim_end().strip_prefix("Kohort is ready: bootstrap.servers=");
-        process.bootstrap = address.unwrap_or_else(|| panic!("the broker did not start: {line:?}")).to_owned();
+        assert!(process.is_ready(), "the broker did not start: {line:?}");
+        assert_eq!(line, format!("Kohort is ready: bootstrap.servers={}\n", process.bootstrap()));
         process
     }
 
-    /// Runs `command`, whose address is known beforehand, without waiting for it.
-    pub fn spawn(command: &mut Command, bootstrap: String) -> Self {
-        Self { child: command.spawn().unwrap(), bootstrap }
+    /// Runs it without waiting.
+    pub fn spawn(command: &mut Command) -> Self {
+        let dir = TempDir::new().unwrap();
+        let child = command.arg("--ready-file").arg(dir.path().join(READY_FILE)).spawn().unwrap();
+        Self { child, dir, addresses: OnceLock::new() }
+    }
+
+    fn addresses(&self) -> Option<&Addresses> {
+        self.addresses.get().or_else(|| {
+            let written = std::fs::read(self.dir.path().join(READY_FILE)).ok()?;
+            Some(self.addresses.get_or_init(|| serde_json::from_slice(&written).unwrap()))
+        })
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.addresses().is_some()
     }
 
     /// `None` while the process lives.
@@ -35,11 +59,16 @@ impl BrokerProcess {
     }
 
     pub fn bootstrap(&self) -> &str {
-        &self.bootstrap
+        self.addresses().and_then(|ready| ready.bootstrap_servers.as_ref()).expect("it is no ready broker")
+    }
+
+    /// Of the HTTP API: `http://host:port`.
+    pub fn url(&self) -> &str {
+        self.addresses().and_then(|ready| ready.url.as_ref()).expect("it is not ready, or has no HTTP listener")
     }
 
     pub async fn connect(&self) -> Connection {
-        Connection::open(&self.bootstrap, "test").await.unwrap()
+        Connection::open(self.bootstrap(), "test").await.unwrap()
     }
 
     pub fn pid(&self) -> Pid {

@@ -30,7 +30,7 @@ pub(crate) struct Assignment {
 /// Where settings come from. The order of the calls matters only within a layer, where the last value wins.
 #[derive(Clone, Default)]
 pub struct Sources {
-    /// A container's, below the file.
+    /// A container's, and those that suit tests: below the file.
     pub(crate) defaults: Vec<Assignment>,
     pub(crate) file: Option<PathBuf>,
     pub(crate) variables: Vec<Assignment>,
@@ -73,6 +73,12 @@ impl Sources {
     /// A setting from the program that embeds the broker.
     pub fn set(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.flag(name.into(), value.into(), "set in code")
+    }
+
+    /// A default in place of the table's, which every layer overrides.
+    pub fn fallback(mut self, name: &str, value: &str) -> Self {
+        self.defaults.push(Assignment { name: name.into(), value: value.into(), origin: Origin::Flag("a default") });
+        self
     }
 
     /// A setting from `--override name=value`.

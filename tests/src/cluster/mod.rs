@@ -166,6 +166,7 @@ impl Cluster {
             ("node.id", id.to_string()),
             ("process.roles", roles.to_owned()),
             ("listeners", listeners),
+            ("kohort.http.listener", "127.0.0.1:0".to_owned()),
             ("controller.listener.names", "CONTROLLER".to_owned()),
             ("controller.quorum.voters", self.voters.iter().map(voter).collect::<Vec<_>>().join(",")),
         ];
@@ -187,7 +188,7 @@ impl Cluster {
         let log = File::options().create(true).append(true).open(self.log_path(id)).unwrap();
         self.node(id).log_start = log.metadata().unwrap().len() as usize;
         command.stdout(log.try_clone().unwrap()).stderr(log);
-        self.node(id).process = Some(BrokerProcess::spawn(&mut command, self.address(id)));
+        self.node(id).process = Some(BrokerProcess::spawn(&mut command));
     }
 
     /// Waits until the node has printed `text`, since it was last started.
@@ -201,7 +202,10 @@ impl Cluster {
     }
 
     pub fn await_ready(&mut self, id: NodeId) {
-        self.await_log(id, "Kohort is ready");
+        wait_for(&format!("node {id} to be ready"), || {
+            assert_eq!(self.exit_status(id), None, "node {id} has ended:\n{}", self.log(id));
+            self.process(id).is_ready().then_some(())
+        });
     }
 
     /// Starts these nodes, and waits until each is ready.

@@ -5,6 +5,7 @@ mod cluster;
 mod columns;
 mod container;
 mod demo;
+mod ready_file;
 mod serve;
 mod signals;
 

@@ -8,11 +8,13 @@ use kohort_broker::WrapDisk;
 use kohort_console::Console;
 use kohort_settings::{Settings, Sources, keys};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::task::spawn_blocking;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::container::{Container, KafkasWords};
+use super::ready_file::{Addresses, ReadyFile};
 use super::signals::Signals;
 use crate::Error;
 use crate::launch::Launch;
@@ -25,7 +27,7 @@ const UNLIMITED_DESCRIPTORS: u64 = 10_240;
 pub struct Arguments {
     /// A server.properties file with Kafka's settings
     file: Option<PathBuf>,
-    /// The port for clients; 0 takes a free one [default: 9092]
+    /// The port for clients; 0 takes a free one, and another for HTTP [default: 9092]
     #[arg(long)]
     port: Option<u16>,
     /// Where to keep the data [default: ./kohort-data]
@@ -43,6 +45,9 @@ pub struct Arguments {
     /// Run a cluster of this many nodes in this process, on the ports from --port up
     #[arg(long, value_name = "N", default_value_t = 1)]
     nodes: usize,
+    /// Once ready, write the addresses to this file, as JSON; it is removed at exit
+    #[arg(long, value_name = "FILE", overrides_with = "ready_file")]
+    ready_file: Option<PathBuf>,
 }
 
 fn parse_override(text: &str) -> Result<(String, String), &'static str> {
@@ -59,35 +64,41 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     let signals = Signals::watch(arguments.ephemeral)?;
     let container = Container::enter();
     let sources = container.complete(sources(&arguments))?;
+    let ready_file = arguments.ready_file.clone().map(ReadyFile::claim).transpose()?;
     let mut launch = Launch::new(sources.clone(), arguments.ephemeral, arguments.nodes)?;
     launch.wrap_disk = wrap_disk;
     start_logging(&launch.settings);
     let (settings, mut interruptions) = (launch.settings.clone(), container.watch(&sources, &launch.settings)?);
     raise_descriptor_limit();
     let storage = describe_storage(&launch.settings, arguments.ephemeral);
-    let role = if launch.settings.listeners().is_empty() { "controller" } else { "bootstrap.servers" };
+    let is_broker = !launch.settings.listeners().is_empty();
     let console = kohort_console::bind(&launch.settings).await.map_err(Error::new)?;
     let broker = launch.start(&arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
     let (nodes, url) = (broker.nodes.clone(), console.as_ref().map(Console::url));
     if let Some(console) = console {
         tokio::spawn(console.serve(inspectors(&broker), Vec::new()));
     }
-    // On another thread, so that a signal also stops a node that is still waiting for its cluster.
-    let stopped = tokio::task::spawn_blocking(move || {
-        let Some(addresses) = nodes.ready() else { return };
+    let run = async move {
+        // On another thread, so that a signal also stops a node that is still waiting for its cluster.
+        let waiting = nodes.clone();
+        let Ok(Some(addresses)) = spawn_blocking(move || waiting.ready()).await else { return Ok(()) };
         tracing::info!("Kohort {} {storage}", env!("CARGO_PKG_VERSION"));
-        url.as_ref().inspect(|url| tracing::info!("the console is at {url}"));
+        url.iter().for_each(|url| tracing::info!("the console is at {url}"));
+        if let Some(file) = &ready_file {
+            let bootstrap_servers = is_broker.then(|| addresses.clone());
+            file.write(&Addresses { bootstrap_servers, url: url.clone(), pid: std::process::id() })?;
+        }
+        let role = if is_broker { "bootstrap.servers" } else { "controller" };
         // A broker whose output is closed is still of use.
         let _ = writeln!(io::stdout(), "Kohort is ready: {role}={addresses}");
         container.announce_ready(&settings, url.as_deref());
-        nodes.failed();
-    });
+        spawn_blocking(move || nodes.failed()).await.map_err(Error::new)
+    };
     tokio::select! {
-        () = signals.stop() => {}
-        Some(interruption) = interruptions.recv() => return broker.stop().and_then(|()| interruption.follow_up()),
-        _ = stopped => {}
+        () = signals.stop() => broker.stop(),
+        Some(interruption) = interruptions.recv() => broker.stop().and_then(|()| interruption.follow_up()),
+        outcome = run => outcome.and(broker.stop()),
     }
-    broker.stop()
 }
 
 pub(super) fn inspectors(broker: &crate::Broker) -> kohort_console::Nodes {
@@ -100,6 +111,9 @@ fn sources(arguments: &Arguments) -> Sources {
     sources = arguments.file.iter().fold(sources, Sources::file);
     sources = arguments.overrides.iter().fold(sources, |sources, (key, value)| sources.override_flag(key, value));
     sources = arguments.data_dir.iter().fold(sources, Sources::data_dir);
+    if arguments.port == Some(0) {
+        sources = sources.fallback(keys::KOHORT_HTTP_LISTENER.name(), "127.0.0.1:0");
+    }
     arguments.port.into_iter().fold(sources, Sources::port)
 }
 
