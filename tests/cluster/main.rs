@@ -8,6 +8,7 @@ mod membership;
 mod peers;
 mod placement;
 mod replicas;
+mod views;
 
 // The conformance suite's vocabulary, of which this one needs only a part.
 #[allow(dead_code, unused_imports)]

@@ -11,3 +11,4 @@ mod records;
 mod static_members;
 mod subscriptions;
 mod takeover;
+mod views;

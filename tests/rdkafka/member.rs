@@ -64,13 +64,15 @@ pub struct Plan {
     settings: BTreeMap<String, String>,
     topics: Vec<String>,
     commit_limit: i64,
+    /// By partition, in place of `commit_limit`.
+    stuck: BTreeMap<i32, i64>,
 }
 
 impl Plan {
     /// Member ids begin with `name`, so assignors take members in the order of their names.
     pub fn new(bootstrap: &str, group: &str, name: &str, topics: &[&str]) -> Self {
         let topics = topics.iter().map(|topic| topic.to_string()).collect();
-        Self { settings: BTreeMap::new(), topics, commit_limit: i64::MAX }
+        Self { settings: BTreeMap::new(), topics, commit_limit: i64::MAX, stuck: BTreeMap::new() }
             .set("bootstrap.servers", bootstrap)
             .set("group.id", group)
             .set("client.id", name)
@@ -95,6 +97,12 @@ impl Plan {
     /// The member goes on reading past `offset`, but commits no further.
     pub fn commit_up_to(self, offset: i64) -> Self {
         Self { commit_limit: offset, ..self }
+    }
+
+    /// The same, for one partition.
+    pub fn stuck_at(mut self, partition: i32, offset: i64) -> Self {
+        self.stuck.insert(partition, offset);
+        self
     }
 
     pub fn start(self) -> Member {
@@ -140,7 +148,7 @@ impl Plan {
                         key: text(message.key()),
                         value: text(message.payload()),
                     }));
-                    if message.offset() < self.commit_limit {
+                    if message.offset() < *self.stuck.get(&message.partition()).unwrap_or(&self.commit_limit) {
                         consumer.store_offset_from_message(&message).unwrap();
                     }
                 }

@@ -197,7 +197,7 @@ fn kraft_settings(place: usize, ports: &[[u16; 2]], data: &Path) -> Vec<String> 
 
 /// A client port and a controller port for each node. Binding proves that they are free, so that the load never reaches
 /// some other server.
-fn free_ports(first: Option<u16>, nodes: usize) -> Result<Vec<[u16; 2]>> {
+pub fn free_ports(first: Option<u16>, nodes: usize) -> Result<Vec<[u16; 2]>> {
     let bind = |step| {
         let port = first.map_or(0, |first| first + step);
         TcpListener::bind(("127.0.0.1", port)).with_context(|| format!("port {port} is not free"))

@@ -20,7 +20,7 @@ const PROBE_PAUSE: Duration = Duration::from_millis(4);
 /// Longer than a broker that batches assignments waits to compute one.
 const WINDOW: Duration = Duration::from_millis(1500);
 /// What counts as no delay, since the slowest heartbeat of a quiet second varies by about as much.
-const TOLERANCE_MS: f64 = 5.0;
+pub const TOLERANCE_MS: f64 = 5.0;
 
 pub async fn idle_members(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     let (groups, members_each) = (bench.options.scaled(10_000), 10);
@@ -94,7 +94,7 @@ pub async fn isolation(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     ])
 }
 
-async fn slowest_heartbeat_ms(lanes: &mut [Lane<Heartbeats>]) -> Result<f64> {
+pub async fn slowest_heartbeat_ms(lanes: &mut [Lane<Heartbeats>]) -> Result<f64> {
     let started = Instant::now();
     let slowest = load::all(lanes.iter_mut().map(async |Lane { connection, script }| {
         let mut slowest_ms = 0.0_f64;

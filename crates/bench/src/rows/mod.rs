@@ -10,6 +10,7 @@ pub mod rebalance;
 mod rejoin;
 mod starts;
 mod throughput;
+mod views;
 
 use std::fmt;
 
@@ -44,6 +45,7 @@ pub enum Row {
     IdleMembers,
     Assignors,
     Isolation,
+    Views,
     Rebalance,
     ClusterStart,
     ClusterCommits,
@@ -92,6 +94,7 @@ impl Row {
             Self::IdleMembers => consumer_groups::idle_members(bench).await,
             Self::Assignors => assignors::run(bench),
             Self::Isolation => consumer_groups::isolation(bench).await,
+            Self::Views => views::run(bench).await,
             Self::Rebalance => rebalance::run(bench).await,
             Self::ClusterStart => cluster::first_start(bench).await.map(one),
             Self::ClusterCommits => coordinator::commits(bench, 64, 1, replicated).await.map(one),
@@ -107,9 +110,12 @@ impl Row {
     pub fn runs_in(self, mode: Mode, chosen: &[Mode]) -> bool {
         match self {
             Self::IdlePartitions | Self::Compaction => mode == Mode::Unsynced,
-            Self::IdleMembers | Self::Assignors | Self::Isolation | Self::Rebalance | Self::ClusterIdle => {
-                mode == Mode::Defaults
-            }
+            Self::IdleMembers
+            | Self::Assignors
+            | Self::Isolation
+            | Self::Views
+            | Self::Rebalance
+            | Self::ClusterIdle => mode == Mode::Defaults,
             _ => chosen.contains(&mode),
         }
     }
@@ -134,6 +140,7 @@ impl Row {
             Self::Assignors if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
                 Some("it calls the broker's code")
             }
+            Self::Views if !matches!(peer.kind, Kind::Kohort { .. }) => Some("only Kohort has them"),
             Self::Isolation if peer.is_kafka() && options.scaled(consumer_groups::LARGE_GROUP_PARTITIONS) > 10_000 => {
                 Some("Kafka holds a file open for each partition; try --scale 0.1")
             }

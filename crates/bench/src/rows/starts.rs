@@ -15,7 +15,7 @@ use crate::wire::records::{self, Batch};
 use crate::wire::{self, topics, when_ready};
 
 const CONNECTIONS: usize = 64;
-const OFFSETS_EACH: usize = 100;
+pub const OFFSETS_EACH: usize = 100;
 
 pub async fn first_start(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     let batch = Batch::random(0)?;
@@ -50,15 +50,7 @@ pub async fn many_groups(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     let groups: Vec<_> = (0..count).map(group).collect();
 
     let meter = bench.meter()?;
-    let lanes = groups.chunks(count.div_ceil(CONNECTIONS)).map(async |groups| {
-        let connection = &mut bench.connect().await?;
-        for Committed { group, partitions, offset } in groups {
-            let member = Member::found_group(connection, group.clone(), &topic, *partitions).await?;
-            wire::call(connection, &offsets::commit(&member, &topic, *partitions, *offset)).await?;
-        }
-        Ok(())
-    });
-    load::all(lanes).await?;
+    form_groups(bench, &topic, &groups).await?;
     let work = format!("{} groups form and commit {OFFSETS_EACH} offsets each", commas(count));
     let mut figures = vec![Figure::request_rate(work, meter.stop(count as u64)?).target(bench.times_kafka(10.0, 5.0))];
 
@@ -69,6 +61,19 @@ pub async fn many_groups(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
         read_back(bench, &groups).await?;
     }
     Ok(figures)
+}
+
+/// Each gets a member, which commits.
+pub async fn form_groups(bench: &Bench<'_>, topic: &str, groups: &[Committed]) -> Result<()> {
+    let lanes = groups.chunks(groups.len().div_ceil(CONNECTIONS)).map(async |groups| {
+        let connection = &mut bench.connect().await?;
+        for Committed { group, partitions, offset } in groups {
+            let member = Member::found_group(connection, group.clone(), topic, *partitions).await?;
+            wire::call(connection, &offsets::commit(&member, topic, *partitions, *offset)).await?;
+        }
+        Ok(())
+    });
+    load::all(lanes).await.map(drop)
 }
 
 /// Loading should take as long as the live offsets need, however many commits led up to them.

@@ -24,11 +24,12 @@ pub fn write(text: &mut Text, shares: &[Measures]) {
 
     text.gauge("kafka_consumergroup_current_offset", "The committed offset, or -1.");
     each_partition(text, &readings, |position| Some(position.offset));
-    text.gauge("kafka_consumergroup_current_offset_sum", "The sum of the committed offsets in a topic.");
+    // promtool refuses a gauge whose name ends in `_sum`.
+    text.family("kafka_consumergroup_current_offset_sum", "untyped", "The sum of the committed offsets in a topic.");
     each_topic(text, &readings, |position| position.offset);
     text.gauge("kafka_consumergroup_lag", "The records after the committed offset, or -1.");
     each_partition(text, &readings, lag);
-    text.gauge("kafka_consumergroup_lag_sum", "The records after the committed offsets in a topic.");
+    text.family("kafka_consumergroup_lag_sum", "untyped", "The records after the committed offsets in a topic.");
     each_topic(text, &readings, |position| position.lag.max(0));
     text.gauge("kafka_consumergroup_lag_seconds", "The age of the first record after the committed offset.");
     each_partition(text, &readings, |position| Some(position.lag_seconds).filter(|&seconds| seconds >= 0.0));
