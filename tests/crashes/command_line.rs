@@ -18,7 +18,7 @@ fn names_in(dir: &Path) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_mentions(message: &str, parts: &[&str]) {
+pub fn assert_mentions(message: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} should be in: {message}");
 }
 

@@ -2,6 +2,8 @@
 
 mod command_line;
 mod consumer_protocol;
+#[cfg(target_os = "linux")]
+mod container;
 mod failover;
 mod groups;
 mod hardship;

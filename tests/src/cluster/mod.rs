@@ -16,7 +16,7 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 
 pub use self::links::Links;
-use self::ports::Port;
+pub use self::ports::Port;
 pub use self::status::{NodeStatus, ShardStatus, Status};
 use crate::process::BrokerProcess;
 use crate::wait_for;

@@ -6,7 +6,7 @@ use std::ops::Range;
 /// Below those that the kernel hands out by itself, which any outgoing connection could take.
 const PORTS: Range<u16> = 22_000..23_000;
 
-pub(super) struct Port {
+pub struct Port {
     number: u16,
     /// Holding the UDP port of the same number keeps other clusters away, in this process or another.
     _claim: UdpSocket,

@@ -14,9 +14,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// Parts of the commands that start a broker, for the moment before it has left its note.
 const BROKER_COMMANDS: [&str; 4] = ["/docker/run", "/docker/launch", "kafka-server-start", "kohort serve"];
 
-/// Any user can write there, under a read-only root too, and it is empty at each start.
 fn note(root: &Path) -> PathBuf {
-    root.join(format!("dev/shm/kohort-{}", rustix::system::uname().nodename().to_string_lossy()))
+    super::note(root, "health")
 }
 
 pub fn note_starting(root: &Path) {

@@ -1,11 +1,13 @@
 //! What `kohort serve` does besides in the image, and `kohort container`, which the image's scripts call.
 
+mod certificates;
 mod growth;
 mod health;
 mod storage;
 mod variables;
 mod zookeeper;
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -33,17 +35,39 @@ enum Action {
     /// Stand in for kafka-storage
     #[command(subcommand)]
     Storage(storage::Action),
+    /// Write ca.pem and node.pem, for a node with these names and addresses, unless they are there
+    Certificates {
+        dir: PathBuf,
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Error> {
+    let root = root().unwrap_or_else(|| "/".into());
     match arguments.action {
-        Action::Health => health::check(&root().unwrap_or_else(|| "/".into())),
-        Action::Storage(action) => storage::run(action),
+        Action::Health => health::check(&root),
+        Action::Storage(action) => storage::run(&root, action),
+        Action::Certificates { dir, names } => certificates::make(&dir, names)
+            .map_err(|error| Error::new(format!("cannot make certificates in {dir:?}: {error}"))),
     }
 }
 
 fn root() -> Option<PathBuf> {
     std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty()).map(PathBuf::from)
+}
+
+/// A file for other processes of this container. Any user can write there, under a read-only root too, and it is in
+/// memory and empty at each start.
+fn note(root: &Path, name: &str) -> PathBuf {
+    root.join(format!("dev/shm/kohort-{}-{name}", rustix::system::uname().nodename().to_string_lossy()))
+}
+
+/// Only its user can read the file, and it is whole once it has its name.
+fn write_privately(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(text.as_bytes())?;
+    Ok(file.persist(path).map(drop)?)
 }
 
 /// Why a running broker has to stop.
@@ -79,8 +103,10 @@ impl Container {
     /// Adds the environment to `sources`, and in the image its files and defaults.
     pub fn complete(&self, sources: Sources) -> Result<Sources, Error> {
         let Some(root) = &self.root else { return Ok(sources.variables(std::env::vars_os())) };
-        let sources = sources.variables(variables::expand(std::env::vars_os().collect())?);
-        sources.in_container(root, |name| std::env::var(name).ok()).map_err(Error::new)
+        let noted = storage::noted(root).map(|(name, value)| (name.into(), value.into()));
+        let variables = variables::expand(noted.chain(std::env::vars_os()).collect())?;
+        let variable = |name: &str| Some(variables.get(OsStr::new(name))?.to_string_lossy().into_owned());
+        sources.variables(&variables).in_container(root, variable).map_err(Error::new)
     }
 
     /// Refuses what cannot start, and watches for other nodes that a single one would otherwise never hear of.
