@@ -1,4 +1,4 @@
-//! Bare-protocol tests that pass on Kohort and on Apache Kafka alike, but for those in `differences`.
+//! Bare-protocol tests that pass on Kohort and on Apache Kafka alike, but for those in `differences` and `kit`.
 //!
 //! They may share one broker, so each makes its own topics and groups. Kafka applies a change some time after it
 //! answers, so each waits until it sees the change.
@@ -22,6 +22,7 @@ mod group_admin;
 mod group_timeouts;
 mod holds;
 mod idempotence;
+mod kit;
 mod leader_epochs;
 mod list_offsets;
 mod metadata;

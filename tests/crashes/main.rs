@@ -4,6 +4,7 @@ mod command_line;
 mod consumer_protocol;
 #[cfg(target_os = "linux")]
 mod container;
+mod control;
 mod failover;
 mod groups;
 mod hardship;

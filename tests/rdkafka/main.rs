@@ -3,6 +3,8 @@
 mod admin;
 mod assignors;
 mod consumer_protocol;
+#[path = "../../examples/rdkafka/billing.rs"]
+mod example;
 mod failover;
 mod fixture;
 mod holds;

@@ -23,7 +23,7 @@ pub const BROKER_PROPERTIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/broker
 /// The variable names every broker of the cluster, separated by commas.
 pub struct TestBroker {
     bootstrap: String,
-    _own: Option<kohort::Broker>,
+    own: Option<kohort::Broker>,
 }
 
 impl TestBroker {
@@ -39,17 +39,27 @@ impl TestBroker {
     pub fn with(settings: &[(&str, &str)]) -> Self {
         let nodes = std::env::var("KOHORT_TEST_NODES").map_or(1, |nodes| nodes.parse().expect("KOHORT_TEST_NODES"));
         let builder = kohort::Broker::builder().file(BROKER_PROPERTIES).nodes(nodes);
-        let broker = settings.iter().fold(builder, |builder, (key, value)| builder.set(*key, value)).start().unwrap();
-        Self { bootstrap: broker.bootstrap_servers().to_owned(), _own: Some(broker) }
+        Self::of(settings.iter().fold(builder, |builder, (key, value)| builder.set(*key, value)))
+    }
+
+    /// A Kohort just as `builder` says.
+    pub fn of(builder: kohort::Builder) -> Self {
+        let broker = builder.start().unwrap();
+        Self { bootstrap: broker.bootstrap_servers().to_owned(), own: Some(broker) }
     }
 
     /// A broker that is already running.
     pub fn at(bootstrap: &str) -> Self {
-        Self { bootstrap: bootstrap.to_owned(), _own: None }
+        Self { bootstrap: bootstrap.to_owned(), own: None }
     }
 
     pub fn bootstrap(&self) -> &str {
         &self.bootstrap
+    }
+
+    /// The kit's handle, for a test that has started a Kohort of its own.
+    pub fn kohort(&self) -> &kohort::Broker {
+        self.own.as_ref().expect("the broker is not the test's own")
     }
 
     pub async fn connect(&self) -> Connection {
@@ -89,5 +99,5 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 
 /// Runs the manual's example, which needs a client that the `kohort` crate does not have.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/embedding.md")]
-struct EmbeddingPage;
+#[doc = include_str!("../../docs/test-kit.md")]
+struct TestKitPage;

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 
 use crate::advertised::Strays;
 use crate::api::Timings;
+use crate::control::Control;
 use crate::fetch::Sessions;
 use crate::groups::Coordinators;
 use crate::leadership::Leadership;
@@ -28,11 +29,18 @@ pub struct Broker {
     pub timings: Timings,
     pub views: inspect::Memory,
     pub strays: Strays,
+    /// Only for tests.
+    pub control: Option<Arc<Control>>,
     failures: mpsc::Sender<Error>,
 }
 
 impl Broker {
-    pub fn new(shards: Arc<Shards>, settings: &Settings, failures: mpsc::Sender<Error>) -> Arc<Self> {
+    pub fn new(
+        shards: Arc<Shards>,
+        settings: &Settings,
+        control: Option<Arc<Control>>,
+        failures: mpsc::Sender<Error>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             node_id: shards.node_id.into(),
             cluster_id: wire::text(shards.store.identity().public_id()),
@@ -45,6 +53,7 @@ impl Broker {
             views: inspect::Memory::default(),
             strays: Strays::default(),
             shards,
+            control,
             failures,
         })
     }

@@ -15,6 +15,7 @@ use crate::{inspect, metadata};
 pub enum Call {
     Metadata(metadata::Call),
     Inspect(inspect::Question),
+    Control(crate::control::Cause),
 }
 
 impl Broker {
@@ -40,6 +41,7 @@ impl Broker {
         match call {
             Call::Inspect(question) => self.answer_inspection(question).await,
             Call::Metadata(call) => encode(&self.answer_metadata(call).await),
+            Call::Control(cause) => encode(&self.answer_control(cause).await),
         }
     }
 }

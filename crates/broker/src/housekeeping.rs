@@ -24,7 +24,7 @@ pub fn start(broker: &Arc<Broker>) {
     let retention_ms = settings.get(keys::LOG_RETENTION_CHECK_INTERVAL_MS);
     let producers_ms = settings.get(keys::PRODUCER_ID_EXPIRATION_CHECK_INTERVAL_MS);
     let cleaner = |broker: &Broker| millis(broker.catalog.settings().get(keys::LOG_CLEANER_BACKOFF_MS));
-    repeat(broker, millis(first_ms), move |_| millis(retention_ms), enforce_retention);
+    repeat(broker, millis(first_ms), move |_| millis(retention_ms), |broker| drop(propose_retention(broker)));
     repeat(broker, millis(producers_ms), move |_| millis(producers_ms), expire_producers);
     repeat(broker, cleaner(broker), cleaner, compact_topics);
     repeat(broker, INTERNAL_INTERVAL, |_| INTERNAL_INTERVAL, compact_internal);
@@ -53,7 +53,7 @@ fn partitions<'a>(broker: &'a Broker, topic: &'a Topic) -> impl Iterator<Item = 
 }
 
 /// Proposes the command that each partition that this node leads needs, if any. What is not applied is found again the next time.
-fn propose_needed(broker: &Broker, needed: impl Fn(&Topic, &Partition) -> Option<Command<'static>>) {
+fn propose_needed(broker: &Broker, needed: impl Fn(&Topic, &Partition) -> Option<Command<'static>>) -> Vec<Proposal> {
     let mut entries = BTreeMap::<_, Vec<_>>::new();
     for topic in broker.catalog.topics() {
         for (shard, partition) in
@@ -62,18 +62,17 @@ fn propose_needed(broker: &Broker, needed: impl Fn(&Topic, &Partition) -> Option
             needed(&topic, &partition).into_iter().for_each(|command| entries.entry(shard).or_default().push(command));
         }
     }
-    for (shard, commands) in entries {
-        broker.leadership.reign(shard).inspect(|reign| _ = Proposal::new(reign, &commands));
-    }
+    let propose = |(shard, commands): (_, Vec<_>)| Some(Proposal::new(&*broker.leadership.reign(shard)?, &commands));
+    entries.into_iter().filter_map(propose).collect()
 }
 
-fn enforce_retention(broker: &Broker) {
+pub fn propose_retention(broker: &Broker) -> Vec<Proposal> {
     let now_ms = wall_ms();
     propose_needed(broker, |topic, partition| {
         let retention = Retention { ms: topic.config.retention_ms, bytes: topic.config.retention_bytes };
         let offset = topic.config.delete.then(|| partition.start_under(retention, now_ms))??;
         Some(Command::AdvanceStart { partition: partition.id(), offset })
-    });
+    })
 }
 
 fn expire_producers(broker: &Broker) {
@@ -85,11 +84,18 @@ fn expire_producers(broker: &Broker) {
 }
 
 fn compact_topics(broker: &Broker) {
-    if !broker.catalog.settings().get(keys::LOG_CLEANER_ENABLE) {
-        return;
+    if broker.catalog.settings().get(keys::LOG_CLEANER_ENABLE) {
+        compact_each(broker, |config| Trigger::DirtyRatio(config.min_cleanable_dirty_ratio));
     }
+}
+
+pub fn compact_now(broker: &Broker) {
+    compact_each(broker, |_| Trigger::Forced);
+}
+
+fn compact_each(broker: &Broker, trigger: fn(&TopicConfig) -> Trigger) {
     for topic in broker.catalog.topics().iter().filter(|topic| topic.config.compact) {
-        let policy = policy(broker, &topic.config, Trigger::DirtyRatio(topic.config.min_cleanable_dirty_ratio));
+        let policy = policy(broker, &topic.config, trigger(&topic.config));
         for (_, partition) in partitions(broker, topic) {
             // One pass follows another only while the keys did not fit, so a busy partition cannot keep the others waiting.
             while compact(broker, &partition, &policy) && partition.has_unfinished_compaction() {}

@@ -14,6 +14,7 @@ mod boot;
 mod broker;
 mod calls;
 mod clock;
+mod control;
 mod fetch;
 mod groups;
 mod host;
@@ -28,6 +29,7 @@ mod writes;
 
 pub use advertised::ADVERTISED_LOG_TARGET;
 pub use backup::back_up;
+pub use control::Control;
 pub use inspect::{Inspector, Viewer};
 pub use metadata::check_name as check_topic_name;
 pub use server::{Error, Options, Server, WrapDisk, random_cluster_id};

@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 
 use crate::boot::{Boot, Gate};
 use crate::broker::Broker;
+use crate::control::Control;
 use crate::inspect::Inspector;
 use crate::net::{Listeners, Sockets};
 
@@ -32,6 +33,8 @@ pub struct Options {
     /// The controller listener, if the caller had to bind it to learn its port.
     pub controller_socket: Option<std::net::TcpListener>,
     pub wrap_disk: WrapDisk,
+    /// Lets tests see requests, make them go wrong, and use [`Inspector::cause`].
+    pub control: Option<Arc<Control>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +73,7 @@ enum Storage {
 impl Server {
     /// Returns once the node is listening. Recovery of a single node blocks the thread.
     pub async fn start(options: Options) -> Result<Self, Error> {
-        let Options { settings, topics, throwaway, controller_socket, wrap_disk } = options;
+        let Options { settings, topics, throwaway, controller_socket, wrap_disk, control } = options;
         let clustered =
             settings.cluster().filter(|cluster| !cluster.is_alone || kohort_cluster::is_clustered(settings.data_dir()));
         // A port that is taken should be found before anything is written.
@@ -79,7 +82,10 @@ impl Server {
         let (failed, failures) = mpsc::channel(1);
         let store =
             store_options(&settings, wrap_disk(Arc::new(OsDisk { syncs: !throwaway })), throwaway, failed.clone())?;
-        if clustered.is_none() && settings.get(keys::DEFAULT_REPLICATION_FACTOR) > 1 {
+        if clustered.is_none()
+            && settings.get(keys::DEFAULT_REPLICATION_FACTOR) > 1
+            && !settings.get(keys::KOHORT_ANY_REPLICATION_FACTOR)
+        {
             let why = "a single node cannot give that many replicas; set it to 1, or set controller.quorum.voters";
             return Err(settings.problem(keys::DEFAULT_REPLICATION_FACTOR, why).into());
         }
@@ -113,7 +119,7 @@ impl Server {
             // A node that has failed reports that by itself.
             let Some(shards) = shards else { return std::future::pending().await };
             warn_of_fixed_settings(&settings, &shards.store);
-            let broker = Broker::new(shards, &settings, failed);
+            let broker = Broker::new(shards, &settings, control, failed);
             attached.attach(&broker);
             Boot { broker, gate: opened, topics, is_broker, is_alone }.run().await
         });

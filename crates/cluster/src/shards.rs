@@ -1,5 +1,6 @@
 //! The seam between a broker and what commits its writes.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -26,6 +27,8 @@ pub struct Shards {
     pub node_id: i32,
     pub(crate) reigns: Vec<watch::Sender<Option<Arc<Reign>>>>,
     pub(crate) view: watch::Sender<Arc<View>>,
+    /// Leaders that were asked for, in place of the preferred ones.
+    pub(crate) favourites: Mutex<BTreeMap<ShardId, i32>>,
     peers: Option<Arc<Peers>>,
     first_endpoints: OnceLock<Vec<Endpoint>>,
     calls: mpsc::Sender<Call>,
@@ -63,6 +66,7 @@ impl Shards {
                 nodes: Vec::new(),
                 shards: vec![ShardView::default(); count],
             })),
+            favourites: Mutex::default(),
             unanswered: Mutex::new(Some(unanswered)),
             store,
             node_id,
@@ -109,6 +113,14 @@ impl Shards {
     /// Tells the other nodes that this one can answer clients.
     pub fn announce_serving(&self) {
         self.peers.iter().for_each(|peers| peers.change_own(|status| status.is_serving = true));
+    }
+
+    /// While this node leads the shard, it takes `leader` for the best one, if that is able to lead.
+    pub fn favour(&self, shard: ShardId, leader: Option<i32>) {
+        let mut favourites = self.favourites.lock();
+        favourites.remove(&shard);
+        favourites.extend(leader.map(|leader| (shard, leader)));
+        self.peers.iter().for_each(|peers| peers.changed.notify_one());
     }
 
     /// Asks the broker on `node`, which may be this one.

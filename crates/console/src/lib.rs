@@ -4,6 +4,7 @@
 //! runtime, so a slow page or scrape never takes a node's threads.
 
 mod api;
+mod control;
 mod guard;
 mod metrics;
 mod openapi;
@@ -14,6 +15,7 @@ mod server;
 
 use std::sync::Arc;
 
+pub use control::control_routes;
 pub use kohort_broker::Inspector;
 pub use route::Route;
 pub use server::{Console, bind};

@@ -36,7 +36,7 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> (&'static str, V
             "default": { "description": "Why there is no answer", "content": content(generator.subschema_for::<Problem>()) },
         },
     });
-    let method = match route.input {
+    let method = match &route.input {
         Input::Query(describe) => {
             let query = describe(generator);
             let fields = query.get("properties").and_then(Value::as_object).into_iter().flatten();
@@ -45,8 +45,8 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> (&'static str, V
             );
             "get"
         }
-        Input::Body(describe) => {
-            operation["requestBody"] = json!({ "required": true, "content": content(describe(generator)) });
+        Input::Body(schema) => {
+            operation["requestBody"] = json!({ "required": true, "content": content(schema.clone()) });
             "post"
         }
     };

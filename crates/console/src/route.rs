@@ -1,6 +1,6 @@
 //! A row of the JSON API. It feeds both the router and the OpenAPI description, so that the two cannot differ.
 
-use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{FromRequestParts, Query, RawPathParams};
 use axum::http::request::Parts;
 use axum::routing::MethodRouter;
@@ -31,7 +31,7 @@ pub enum Input {
     /// Of a GET.
     Query(Describe),
     /// Of a POST.
-    Body(Describe),
+    Body(Schema),
 }
 
 /// All that a handler knows besides its input.
@@ -75,26 +75,6 @@ impl Route {
             Ok::<_, Problem>(Json(handle(visit, query).await?))
         });
         let (input, output) = (Input::Query(In::json_schema), SchemaGenerator::subschema_for::<Out>);
-        Self { path, summary, input, output, handler }
-    }
-
-    /// The body must be declared as JSON, which a form on another site cannot do.
-    pub fn post<In, Out, Handling>(
-        path: &'static str,
-        summary: &'static str,
-        handle: impl Fn(Visit, In) -> Handling + Clone + Send + Sync + 'static,
-    ) -> Self
-    where
-        In: DeserializeOwned + JsonSchema + Send + 'static,
-        Out: Serialize + JsonSchema + 'static,
-        Handling: Future<Output = Result<Out, Problem>> + Send + 'static,
-    {
-        let handler = axum::routing::post(|visit: Visit, body: Result<Json<In>, JsonRejection>| async move {
-            let Json(body) = body.map_err(|why| Problem::new(why.status(), why.body_text()))?;
-            handle(visit, body).await.map(Json)
-        });
-        let (input, output) =
-            (Input::Body(SchemaGenerator::subschema_for::<In>), SchemaGenerator::subschema_for::<Out>);
         Self { path, summary, input, output, handler }
     }
 }

@@ -1,11 +1,18 @@
 use std::path::PathBuf;
 
-use kohort_settings::{Sources, keys};
+use kohort_settings::Sources;
 
 use crate::launch::Launch;
 use crate::{Broker, Error};
 
-/// How to start a [`Broker`]. By default it takes a free port on loopback, and keeps its data only while it runs.
+/// How to start a [`Broker`]. By default it takes a free port on loopback, and keeps its data only while it runs,
+/// without fsync. It allows sessions of any shortness, and accepts any replication factor.
+///
+/// ```
+/// let cluster = kohort::Broker::builder().nodes(3).topic("orders", 6).set("message.max.bytes", 1000).start()?;
+/// assert_eq!(cluster.bootstrap_servers().split(',').count(), 3);
+/// # Ok::<(), kohort::Error>(())
+/// ```
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
@@ -60,17 +67,9 @@ impl Builder {
         if let Some(path) = data_dir {
             sources = sources.data_dir(path);
         }
-        let given = sources.load().map_err(Error::new)?;
-        if let Some(port) = port.or((!given.is_set(keys::LISTENERS)).then_some(0)) {
-            sources = sources.port(port);
-        }
-        let is_ephemeral = !given.is_set(keys::LOG_DIRS) && !given.is_set(keys::LOG_DIR);
+        let mut launch = Launch::for_tests(sources, port, nodes.unwrap_or(1))?;
+        launch.has_control = true;
         // Tests run side by side, so one broker does not take every core.
-        let mut broker = Launch::new(sources, is_ephemeral, nodes.unwrap_or(1))?.start(&topics, 1)?;
-        match broker.nodes.ready() {
-            Some(addresses) => broker.bootstrap_servers = addresses,
-            None => broker.nodes.close()?,
-        }
-        Ok(broker)
+        launch.start(&topics, 1)?.ready()
     }
 }

@@ -4,22 +4,30 @@ use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 
 use kohort_broker::WrapDisk;
-use kohort_settings::{Settings, Sources};
-use tempfile::TempDir;
+use kohort_settings::{Settings, Sources, keys};
 
 use crate::nodes::{Nodes, Plan};
+use crate::scratch::Scratch;
 use crate::{Broker, Error};
 
 /// Every node takes some threads, and a connection to each of the others.
 pub(crate) const MAX_NODES: usize = 16;
+
+const TEST_DEFAULTS: [(&str, &str); 4] = [
+    ("group.min.session.timeout.ms", "1"),
+    ("group.consumer.min.session.timeout.ms", "1"),
+    ("group.consumer.min.heartbeat.interval.ms", "1"),
+    ("kohort.any.replication.factor", "true"),
+];
 
 /// Checked settings for one node or several.
 pub(crate) struct Launch {
     /// As the user gave them, which is before they are adapted to each of several nodes.
     pub settings: Settings,
     nodes: Vec<(Settings, Option<TcpListener>)>,
-    ephemeral_dir: Option<TempDir>,
+    ephemeral_dir: Option<Scratch>,
     pub wrap_disk: WrapDisk,
+    pub has_control: bool,
 }
 
 impl Launch {
@@ -27,15 +35,30 @@ impl Launch {
         if !(1..=MAX_NODES).contains(&nodes) {
             return Err(Error::new(format!("the number of nodes must be from 1 to {MAX_NODES}, and {nodes} is not")));
         }
-        let ephemeral_dir = is_ephemeral.then(private_dir).transpose();
+        let ephemeral_dir = is_ephemeral.then(Scratch::new).transpose();
         let ephemeral_dir =
             ephemeral_dir.map_err(|error| Error::new(format!("cannot make a temporary directory: {error}")))?;
         if let Some(dir) = &ephemeral_dir {
-            sources = sources.data_dir(dir.path()).override_flag("kohort.fsync", "false");
+            sources = sources.data_dir(dir.data_dir()).override_flag("kohort.fsync", "false");
         }
         let settings = sources.load().map_err(Error::new)?;
         let nodes = if nodes == 1 { vec![(settings.clone(), None)] } else { local_cluster(&sources, nodes)? };
-        Ok(Self { settings, nodes, ephemeral_dir, wrap_disk: |disk| disk })
+        Ok(Self { settings, nodes, ephemeral_dir, wrap_disk: |disk| disk, has_control: false })
+    }
+
+    /// With the defaults that suit tests, wherever `sources` are silent.
+    pub fn for_tests(sources: Sources, port: Option<u16>, nodes: usize) -> Result<Self, Error> {
+        let mut sources = TEST_DEFAULTS.into_iter().fold(sources, |sources, (key, value)| sources.fallback(key, value));
+        // Kafka's heartbeat interval would have a session of under 5 s refused.
+        let heartbeat = keys::GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS;
+        let given = sources.clone().fallback(heartbeat.name(), "1").load().map_err(Error::new)?;
+        if let session_ms @ ..=5000 = given.get(keys::GROUP_CONSUMER_SESSION_TIMEOUT_MS) {
+            sources = sources.fallback(heartbeat.name(), &(session_ms / 3).max(1).to_string());
+        }
+        if let Some(port) = port.or((!given.is_set(keys::LISTENERS)).then_some(0)) {
+            sources = sources.port(port);
+        }
+        Self::new(sources, !given.is_set(keys::LOG_DIRS) && !given.is_set(keys::LOG_DIR), nodes)
     }
 
     /// Returns before the nodes are ready. `threads` are shared out among them.
@@ -45,6 +68,7 @@ impl Launch {
             topics: topics.to_vec(),
             throwaway: self.ephemeral_dir.is_some(),
             wrap_disk: self.wrap_disk,
+            control: self.has_control.then(Default::default),
             threads: threads.div_ceil(self.nodes.len()),
         };
         Ok(Broker::new(Nodes::launch(plan, self.nodes)?, self.ephemeral_dir))
@@ -60,9 +84,4 @@ fn local_cluster(sources: &Sources, nodes: usize) -> Result<Vec<(Settings, Optio
         Ok((sources.local_node(id, &ports).and_then(|sources| sources.load()).map_err(Error::new)?, Some(socket)))
     };
     (1..).zip(sockets).map(node).collect()
-}
-
-fn private_dir() -> std::io::Result<TempDir> {
-    let owner_only = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    tempfile::Builder::new().prefix("kohort-").permissions(owner_only).tempdir()
 }

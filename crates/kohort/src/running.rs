@@ -1,14 +1,17 @@
-use tempfile::TempDir;
+//! The handle of a running broker: its address and its nodes. What tests do with it is in `steering`.
 
 use crate::nodes::{Ending, Nodes};
+use crate::scratch::Scratch;
 use crate::{Builder, Error};
 
 /// A running broker, or a cluster of them. Dropping it stops it, as [`stop`](Self::stop) does.
+///
+/// It is `Send + Sync`, and its methods block only for as long as their work takes. None needs the caller's runtime.
 pub struct Broker {
     pub(crate) bootstrap_servers: String,
     pub(crate) nodes: Nodes,
     /// Removed after the nodes have stopped.
-    _ephemeral_dir: Option<TempDir>,
+    _ephemeral_dir: Option<Scratch>,
 }
 
 impl Broker {
@@ -21,8 +24,17 @@ impl Broker {
         Builder::default()
     }
 
-    pub(crate) fn new(nodes: Nodes, ephemeral_dir: Option<TempDir>) -> Self {
+    pub(crate) fn new(nodes: Nodes, ephemeral_dir: Option<Scratch>) -> Self {
         Self { bootstrap_servers: String::new(), nodes, _ephemeral_dir: ephemeral_dir }
+    }
+
+    /// Blocks until every node can answer every request.
+    pub(crate) fn ready(mut self) -> Result<Self, Error> {
+        match self.nodes.ready() {
+            Some(addresses) => self.bootstrap_servers = addresses,
+            None => self.nodes.close()?,
+        }
+        Ok(self)
     }
 
     /// Where to point clients: `host:port`, or one for each node with commas between them.
@@ -36,12 +48,17 @@ impl Broker {
         self.nodes.close()
     }
 
-    /// The ids of the nodes that are running.
-    pub fn running_nodes(&self) -> Vec<i32> {
-        self.nodes.running().iter().map(|node| node.id).collect()
-    }
-
     /// Kills every node, as SIGKILL would. They stay down until [`restart`](Self::restart).
+    ///
+    /// ```
+    /// # use std::net::TcpStream;
+    /// let broker = kohort::Broker::start()?;
+    /// broker.crash()?;
+    /// assert!(TcpStream::connect(broker.bootstrap_servers()).is_err());
+    /// broker.restart()?;
+    /// assert!(TcpStream::connect(broker.bootstrap_servers()).is_ok());
+    /// # Ok::<(), kohort::Error>(())
+    /// ```
     pub fn crash(&self) -> Result<(), Error> {
         self.nodes.stop(self.nodes.ids(), Ending::Crash)
     }
@@ -50,6 +67,22 @@ impl Broker {
     pub fn restart(&self) -> Result<(), Error> {
         self.nodes.stop(self.nodes.ids(), Ending::Clean)?;
         self.nodes.start(self.nodes.ids())
+    }
+
+    /// Stops a node as SIGTERM would: it hands over what it leads. Ids count from 1.
+    pub fn stop_node(&self, node: i32) -> Result<(), Error> {
+        self.nodes.stop(&[node], Ending::Clean)
+    }
+
+    /// Kills a node as SIGKILL would: its connections are cut, and the others have to notice.
+    pub fn crash_node(&self, node: i32) -> Result<(), Error> {
+        self.nodes.stop(&[node], Ending::Crash)
+    }
+
+    /// Starts a node again on the same ports and data. It returns once the node has caught up or, if so many others
+    /// are down that it may not be able to, once it listens.
+    pub fn start_node(&self, node: i32) -> Result<(), Error> {
+        self.nodes.start(&[node])
     }
 }
 

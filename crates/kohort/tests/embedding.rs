@@ -1,8 +1,10 @@
 //! What the library promises about ports, directories and the thread that starts it.
 
 use std::net::TcpStream;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-use kohort::Broker;
+use kohort::{Broker, Until};
 use tempfile::TempDir;
 
 #[test]
@@ -34,4 +36,23 @@ fn a_bad_setting_or_topic_is_an_error_that_names_it() {
     assert!(refusal(Broker::builder().set("num.partitions", 0)).contains("num.partitions"));
     assert!(refusal(Broker::builder().topic("orders", 0)).contains("orders"));
     assert!(refusal(Broker::builder().file("missing.properties")).contains("missing.properties"));
+}
+
+#[test]
+fn threads_share_one_in_a_static() {
+    static BROKER: LazyLock<Broker> = LazyLock::new(|| Broker::builder().topic("orders", 6).start().unwrap());
+    let threads = [(); 4].map(|()| std::thread::spawn(|| BROKER.topic("orders").unwrap().partitions.len()));
+    assert_eq!(threads.map(|thread| thread.join().unwrap()), [6; 4]);
+}
+
+#[test]
+fn its_waits_need_no_clock_of_the_callers() {
+    let without_a_clock = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    without_a_clock.block_on(async {
+        let (broker, timeout) = (Broker::start().unwrap(), Duration::from_millis(50));
+        let (until, started) = (Until::stable("billing", 1).timeout(timeout), Instant::now());
+        assert!(broker.wait_async(until.clone()).await.is_err() && broker.wait(until).is_err());
+        assert!(started.elapsed() >= 2 * timeout);
+        broker.restart().unwrap();
+    });
 }

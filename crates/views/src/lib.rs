@@ -6,6 +6,7 @@
 //!
 //! This crate must not know where the data comes from, or how it is shown.
 
+pub mod control;
 mod finding;
 mod group;
 mod history;

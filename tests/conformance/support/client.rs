@@ -43,6 +43,10 @@ impl Client {
         Self { connection: RefCell::new(runtime.block_on(routes::to_any(&address))), address, runtime, broker }
     }
 
+    pub fn kohort(&self) -> &kohort::Broker {
+        self.broker.kohort()
+    }
+
     pub fn address(&self) -> &str {
         &self.address
     }

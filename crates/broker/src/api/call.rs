@@ -18,6 +18,7 @@ pub struct Call<'a> {
     pub correlation_id: i32,
     /// Empty if the header's is null.
     pub client_id: StrBytes,
+    pub spoiled: Option<Box<crate::control::Spoiled>>,
 }
 
 impl Call<'_> {

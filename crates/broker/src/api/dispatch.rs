@@ -57,6 +57,10 @@ pub fn find(mut frame: &[u8]) -> Result<&'static Api, Hangup> {
     })
 }
 
+pub fn served() -> impl Iterator<Item = ApiKey> {
+    TABLE.iter().map(|api| api.key)
+}
+
 impl Api {
     /// `client_id` is the connection's last, and is replaced if this request has another.
     pub fn start<'a>(
@@ -101,7 +105,11 @@ impl Api {
             version,
             correlation_id: header.correlation_id,
             client_id: client_id.clone(),
+            spoiled: None,
         };
+        if let Some(injection) = broker.control.as_ref().and_then(|control| control.see(key, &call, frame.clone())) {
+            return Ok(injection.apply(call, move |call| (self.serve)(call, frame)));
+        }
         (self.serve)(call, frame).map_err(|Hangup(error)| unreadable(error))
     }
 }
@@ -117,7 +125,7 @@ where
 {
     let Call { version, correlation_id, .. } = call;
     let request = Request::decode(&mut body, version).map_err(Hangup::because)?;
-    if let Err(error) = authorize(&call, &request) {
+    if let Err(error) = call.injected_error().and_then(|()| authorize(&call, &request)) {
         return Ok(Box::pin(std::future::ready(request.refusal(version, error).respond(correlation_id, version))));
     }
     let handling = handle(call, request);

@@ -19,7 +19,7 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
     let broker = call.broker;
     let operations =
         |name: &str| call.access().listed(request.include_topic_authorized_operations, Resource::Topic, name);
-    let found = match request.topics.filter(|topics| call.version > 0 || !topics.is_empty()) {
+    let found: Vec<_> = match request.topics.filter(|topics| call.version > 0 || !topics.is_empty()) {
         None => {
             let topics = broker.catalog.topics().into_iter();
             topics.filter(|topic| call.may(Operation::Describe, Resource::Topic, &topic.name)).map(Ok).collect()
@@ -39,6 +39,7 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
             by_name(&call, names, request.allow_auto_topic_creation, operations).await
         }
     };
+    let found: Vec<Found> = found.into_iter().map(|found| spoil(&call, found?)).collect();
     let shards: Vec<_> =
         distinct(found.iter().flatten().flat_map(|topic| topic.shards.iter().copied()).collect(), |shard| *shard);
     let layout = call.settled_layout(shards.into_iter()).await;
@@ -65,6 +66,12 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
 
 /// A topic, or the row that says why there is none.
 type Found = Result<Arc<Topic>, Box<MetadataResponseTopic>>;
+
+fn spoil(call: &Call, topic: Arc<Topic>) -> Found {
+    let Err(error) = call.unspoiled(&topic.name) else { return Ok(topic) };
+    let row = MetadataResponseTopic::default().with_name(Some(topic.name.clone())).with_topic_id(topic.id);
+    Err(row.with_error_code(error.code()).into())
+}
 
 /// Versions 10 and 11 have the field for a topic id, but Kafka never served it there.
 fn refuse_ids(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {

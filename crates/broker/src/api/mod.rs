@@ -10,7 +10,7 @@ mod timings;
 
 pub use call::Call;
 use dispatch::Response;
-pub use dispatch::{Api, Pace, Respond, Started, find};
+pub use dispatch::{Api, Pace, Respond, Started, find, served};
 use kafka_protocol::messages::ApiKey;
 pub use layout::Address;
 pub use produce::RefusedStarts;

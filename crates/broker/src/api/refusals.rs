@@ -77,7 +77,7 @@ refusals! {
         use metadata_response::MetadataResponseTopic as Topic;
         let topics = request.topics.into_iter().flatten();
         let topics = each(topics, |t| reply!(Topic { name: Some(t.name.unwrap_or_default()), topic_id: t.topic_id }, ..error));
-        reply!(MetadataResponse { topics: topics })
+        reply!(MetadataResponse { topics: topics }, ..error)
     };
     OffsetCommitRequest |request, version, error| request.refuse(version, error.kind());
     OffsetFetchRequest |request, version, error| {
@@ -93,7 +93,7 @@ refusals! {
         }
     };
     JoinGroupRequest |request, version, error| request.with_member_id(StrBytes::new()).refuse(version, error.kind());
-    HeartbeatRequest |request, version, error| request.refuse(version, error.kind());
+    HeartbeatRequest |_, _, error| reply!(HeartbeatResponse {}, ..error);
     LeaveGroupRequest |request, version, error| request.refuse(version, error.kind());
     SyncGroupRequest |request, version, error| request.refuse(version, error.kind());
     ListGroupsRequest |request, version, error| request.refuse(version, error.kind());

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use kohort_settings::{Settings, keys};
 use parking_lot::Mutex;
 
-use super::Session;
+use super::{Session, TopicKey};
 use crate::wire::ResponseError;
 
 /// A session that has not been used for this long gives way to a new one, as on Kafka.
@@ -53,6 +53,13 @@ impl Sessions {
     /// `fetch.max.bytes`
     pub fn max_bytes(&self) -> usize {
         self.max_bytes
+    }
+
+    /// The topics of a session that is between requests.
+    pub fn topics(&self, id: i32) -> HashSet<TopicKey> {
+        let cache = self.cache.lock();
+        let session = cache.entries.get(&id).and_then(|entry| entry.session.as_ref());
+        session.iter().flat_map(|session| session.slots.keys()).map(|(topic, _)| topic.clone()).collect()
     }
 
     pub fn close(&self, id: i32) {

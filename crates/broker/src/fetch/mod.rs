@@ -8,5 +8,5 @@ mod wait;
 
 pub use cache::Sessions;
 pub use encode::FetchReply;
-pub use session::Session;
+pub use session::{Session, TopicKey};
 pub use wait::{Unread, fetch};

@@ -135,6 +135,14 @@ impl Session {
         }
     }
 
+    pub(super) fn make_all_due(&mut self) {
+        let idle = self.slots.iter_mut().filter(|(_, slot)| !slot.is_due);
+        self.due.extend(idle.map(|(key, slot)| {
+            slot.is_due = true;
+            key.clone()
+        }));
+    }
+
     /// Makes the slots due whose partitions have changed.
     pub(super) fn answer_bells(&mut self) {
         for key in self.bells.rung.lock().drain(..) {

@@ -58,6 +58,9 @@ pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest
     let min_bytes = (request.min_bytes.max(0) as usize).min(call.broker.fetch_sessions.max_bytes());
     let mut is_last_look = request.max_wait_ms <= 0;
     session.update(request, call.version >= 13);
+    if call.spoiled.is_some() {
+        session.make_all_due();
+    }
     loop {
         let looked = look(call, session, max_bytes).await;
         let bytes: usize = looked.iter().flat_map(|looked| &looked.outcome).map(|(_, read)| read.bytes()).sum();
@@ -127,6 +130,7 @@ async fn resolve(
     };
     readable.check(call, name, topic.as_deref().ok())?;
     let topic = slot.topic.insert(topic?);
+    call.unspoiled(&topic.name)?;
     let leader = call.broker.leader(Some(topic), *index, slot.leader_epoch).await?;
     if slot.last_fetched_epoch >= 0 {
         let (epoch, end_offset) =

@@ -93,7 +93,7 @@ impl<'a> Change<'a> {
         let factor = replication_factor.unwrap_or_else(|| settings.get(keys::DEFAULT_REPLICATION_FACTOR));
         // A smaller factor is raised: every partition has the replicas of its shard.
         let brokers = self.view.brokers().count().max(1);
-        if !(1..=brokers as i32).contains(&factor) {
+        if factor < 1 || factor as usize > brokers && !settings.get(keys::KOHORT_ANY_REPLICATION_FACTOR) {
             let message = format!(
                 "The replication factor must be from 1 to the number of brokers, {brokers}, and {factor} is not."
             );
@@ -162,6 +162,15 @@ impl<'a> Change<'a> {
         }
         self.topics.insert(topic.id, None);
         Ok(())
+    }
+
+    /// Deletes every topic but the internal ones, and every config of a broker or a group.
+    pub fn clear(&mut self) {
+        self.topics
+            .extend(self.catalog.topics().iter().filter(|topic| !topic.is_internal()).map(|topic| (topic.id, None)));
+        let groups = self.catalog.configured_groups().into_iter().map(Owner::Group);
+        self.configs
+            .extend(groups.chain(self.books.broker_overrides.keys().cloned()).map(|owner| (owner, Overrides::new())));
     }
 
     pub fn configure_topic(&mut self, topic: &Topic, overrides: Overrides) -> Result<(), ErrorCode> {

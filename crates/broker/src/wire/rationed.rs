@@ -9,6 +9,7 @@ const MAX_FIELDS: usize = 2_000_000;
 /// A few bytes on the wire can decode to a struct of a hundred. The decoder checks an array's length against
 /// `remaining()`, so rationing that bounds what a request can make it allocate. Strings and records are only sliced,
 /// and count as one field whatever their size.
+#[derive(Clone)]
 pub struct Rationed {
     bytes: Bytes,
     fields_left: usize,

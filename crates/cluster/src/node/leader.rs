@@ -161,11 +161,15 @@ impl Leader {
         }
         let is_metadata = self.shard == ShardId::METADATA;
         let best = situation.best_leader(usize::from(self.shard.0.saturating_sub(1)) / roster.brokers.len().max(1));
-        let better = best.filter(|best| *best != roster.me);
+        let favourite = node.shards.favourites.lock().get(&self.shard).copied();
+        let favourite = situation.successors().find(|node| Some(node.id) == favourite);
+        let better = favourite.or(best).filter(|best| *best != roster.me);
         self.better =
             better.map(|better| self.better.filter(|(known, _)| *known == better).unwrap_or((better, Instant::now())));
         let must_go = better.filter(|_| !situation.fit.contains(&roster.me)).map(Step::HandOver);
-        let is_time = |(_, since): &(NodeId, Instant)| !is_metadata && (is_new || since.elapsed() >= PATIENCE);
+        let is_time = |(_, since): &(NodeId, Instant)| {
+            !is_metadata && (is_new || favourite.is_some() || since.elapsed() >= PATIENCE)
+        };
         // A change that a crash cut short is finished first.
         let unfinished = match &metrics.membership_config.get_joint_config()[..] {
             [_, .., last] => Some(Step::SetVoters(last.clone())),

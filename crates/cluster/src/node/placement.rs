@@ -63,7 +63,7 @@ impl Situation {
     }
 
     /// The voters that could lead now, in order of preference.
-    fn successors(&self) -> impl Iterator<Item = NodeId> {
+    pub fn successors(&self) -> impl Iterator<Item = NodeId> {
         let others = self.voters.iter().filter(|voter| !self.target.contains(voter));
         let could_lead =
             |node: &&NodeId| [&self.voters, &self.caught_up, &self.fit].iter().all(|set| set.contains(node));

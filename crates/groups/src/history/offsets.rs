@@ -35,9 +35,8 @@ impl Lost {
         true
     }
 
-    pub fn note_expired<W>(self, turn: &mut Turn<W>) {
+    pub fn note_expired<W>(self, turn: &mut Turn<W>, retention_ms: i64) {
         if let Self { count: count @ 1.., partitions } = self {
-            let retention_ms = turn.config.offsets_retention_ms;
             turn.note_event(EventKind::OffsetsExpired { count, partitions, retention_ms });
         }
     }

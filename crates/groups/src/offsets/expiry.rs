@@ -74,7 +74,7 @@ impl<W> Group<W> {
         });
         drop(subscribed);
         self.offsets = offsets;
-        lost.note_expired(turn);
+        lost.note_expired(turn, retention_ms);
         if self.offsets.is_empty() && self.is_deserted() {
             self.delete(turn, None);
         }

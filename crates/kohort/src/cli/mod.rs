@@ -5,6 +5,7 @@ mod cluster;
 mod columns;
 mod container;
 mod demo;
+mod exec;
 mod ready_file;
 mod serve;
 mod signals;
@@ -20,6 +21,7 @@ use clap::Parser;
 enum Command {
     Serve(serve::Arguments),
     Demo(demo::Arguments),
+    Exec(exec::Arguments),
     Assign(assign::Arguments),
     Cluster(cluster::Arguments),
     #[command(hide = true)]
@@ -35,6 +37,10 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(arguments) => serve::run(arguments, wrap_disk),
         Command::Demo(arguments) => demo::run(arguments),
+        Command::Exec(arguments) => match exec::run(arguments) {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         Command::Cluster(arguments) => cluster::run(arguments),
         Command::Container(arguments) => container::run(arguments),
         Command::Assign(arguments) => assign::run(arguments),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kohort_broker::WrapDisk;
 use kohort_console::Console;
 use kohort_settings::{Settings, Sources, keys};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use kohort_views::control::Command;
 use tokio::task::spawn_blocking;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -16,11 +16,8 @@ use tracing_subscriber::prelude::*;
 use super::container::{Container, KafkasWords};
 use super::ready_file::{Addresses, ReadyFile};
 use super::signals::Signals;
-use crate::Error;
 use crate::launch::Launch;
-
-/// The most that macOS allows a process to ask for, and enough on any system without a hard limit.
-const UNLIMITED_DESCRIPTORS: u64 = 10_240;
+use crate::{Broker, Error, descriptors};
 
 /// Run a broker. Flags override KAFKA_* variables, which override the file.
 #[derive(clap::Args)]
@@ -33,21 +30,68 @@ pub struct Arguments {
     /// Where to keep the data [default: ./kohort-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    setup: Setup,
+    /// Keep the data in a temporary directory, without fsync, and remove it at exit
+    #[arg(long, conflicts_with = "data_dir")]
+    ephemeral: bool,
+    /// Once ready, write the addresses to this file, as JSON; it is removed at exit
+    #[arg(long, value_name = "FILE", overrides_with = "ready_file")]
+    ready_file: Option<PathBuf>,
+}
+
+/// The flags that `kohort exec` has too.
+#[derive(clap::Args)]
+pub struct Setup {
     /// A topic to create if it is missing, such as orders:6; may be repeated
     #[arg(long = "topic", value_name = "NAME:PARTITIONS", value_parser = super::parse_topic)]
     topics: Vec<(String, i32)>,
     /// A setting, such as num.partitions=3; may be repeated
     #[arg(long = "override", value_name = "KEY=VALUE", value_parser = parse_override)]
     overrides: Vec<(String, String)>,
-    /// Keep the data in a temporary directory, without fsync, and remove it at exit
-    #[arg(long, conflicts_with = "data_dir")]
-    ephemeral: bool,
     /// Run a cluster of this many nodes in this process, on the ports from --port up
     #[arg(long, value_name = "N", default_value_t = 1)]
-    nodes: usize,
-    /// Once ready, write the addresses to this file, as JSON; it is removed at exit
-    #[arg(long, value_name = "FILE", overrides_with = "ready_file")]
-    ready_file: Option<PathBuf>,
+    pub nodes: usize,
+    /// For tests: let any caller over HTTP inject faults, stop nodes and delete all data
+    #[arg(long)]
+    control: bool,
+}
+
+impl Setup {
+    pub fn add_to(&self, sources: Sources) -> Sources {
+        self.overrides.iter().fold(sources, |sources, (key, value)| sources.override_flag(key, value))
+    }
+
+    /// Sets off the nodes, and serves HTTP on the caller's runtime. Also gives the URL of that.
+    pub async fn start(&self, mut launch: Launch) -> Result<(Broker, Option<String>), Error> {
+        descriptors::raise_limit();
+        launch.has_control = self.control;
+        let has_acls = !launch.settings.get(keys::AUTHORIZER_CLASS_NAME).is_empty();
+        let console = kohort_console::bind(&launch.settings).await.map_err(Error::new)?;
+        if self.control && console.is_none() {
+            return Err(Error::new(
+                "--control needs HTTP: set kohort.http.listener to a free address, or use --port 0",
+            ));
+        }
+        let broker = launch.start(&self.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
+        let (nodes, url) = (broker.nodes.clone(), console.as_ref().map(Console::url));
+        let carry_out = move |viewer, command| {
+            let nodes = nodes.clone();
+            async move {
+                // With every node down there is nobody to ask, and starting one is the only way on.
+                let is_only_way = matches!(command, Command::StartNode { .. }) && nodes.running().is_empty();
+                if has_acls && !is_only_way {
+                    nodes.any()?.permit_control(viewer).await?;
+                }
+                nodes.carry_out(command).await
+            }
+        };
+        if let Some(console) = console {
+            let routes = if self.control { kohort_console::control_routes(carry_out) } else { Vec::new() };
+            tokio::spawn(console.serve(inspectors(&broker), routes));
+        }
+        Ok((broker, url))
+    }
 }
 
 fn parse_override(text: &str) -> Result<(String, String), &'static str> {
@@ -65,19 +109,17 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     let container = Container::enter();
     let sources = container.complete(sources(&arguments))?;
     let ready_file = arguments.ready_file.clone().map(ReadyFile::claim).transpose()?;
-    let mut launch = Launch::new(sources.clone(), arguments.ephemeral, arguments.nodes)?;
+    let mut launch = Launch::new(sources.clone(), arguments.ephemeral, arguments.setup.nodes)?;
     launch.wrap_disk = wrap_disk;
     start_logging(&launch.settings);
     let (settings, mut interruptions) = (launch.settings.clone(), container.watch(&sources, &launch.settings)?);
-    raise_descriptor_limit();
     let storage = describe_storage(&launch.settings, arguments.ephemeral);
     let is_broker = !launch.settings.listeners().is_empty();
-    let console = kohort_console::bind(&launch.settings).await.map_err(Error::new)?;
-    let broker = launch.start(&arguments.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
-    let (nodes, url) = (broker.nodes.clone(), console.as_ref().map(Console::url));
-    if let Some(console) = console {
-        tokio::spawn(console.serve(inspectors(&broker), Vec::new()));
+    let (broker, url) = arguments.setup.start(launch).await?;
+    if arguments.setup.control {
+        tracing::warn!("--control is on: callers over HTTP can inject faults and delete all data");
     }
+    let nodes = broker.nodes.clone();
     let run = async move {
         // On another thread, so that a signal also stops a node that is still waiting for its cluster.
         let waiting = nodes.clone();
@@ -101,15 +143,15 @@ async fn serve(arguments: Arguments, wrap_disk: WrapDisk) -> Result<(), Error> {
     }
 }
 
-pub(super) fn inspectors(broker: &crate::Broker) -> kohort_console::Nodes {
+pub(super) fn inspectors(broker: &Broker) -> kohort_console::Nodes {
     let nodes = broker.nodes.clone();
-    Arc::new(move || nodes.running().into_iter().map(|node| node.inspector).collect())
+    Arc::new(move || nodes.running())
 }
 
 fn sources(arguments: &Arguments) -> Sources {
     let mut sources = Sources::new();
     sources = arguments.file.iter().fold(sources, Sources::file);
-    sources = arguments.overrides.iter().fold(sources, |sources, (key, value)| sources.override_flag(key, value));
+    sources = arguments.setup.add_to(sources);
     sources = arguments.data_dir.iter().fold(sources, Sources::data_dir);
     if arguments.port == Some(0) {
         sources = sources.fallback(keys::KOHORT_HTTP_LISTENER.name(), "127.0.0.1:0");
@@ -140,15 +182,5 @@ pub(super) fn start_logging(settings: &Settings) {
         logger.with(lines.json().flatten_event(true)).init();
     } else {
         logger.with(lines.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())).init();
-    }
-}
-
-/// The usual soft limit of 1,024, or 256 on macOS, is too few connections.
-fn raise_descriptor_limit() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(UNLIMITED_DESCRIPTORS);
-    if current.is_some_and(|current| current < wanted) {
-        // The broker works within whatever limit it has.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
     }
 }

@@ -6,12 +6,13 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use kohort_broker::Inspector;
 use kohort_settings::{Settings, keys};
 use parking_lot::{Condvar, Mutex};
 use tokio::net::TcpSocket;
 
 use self::thread::NodeThread;
-pub(crate) use self::thread::{Ending, Plan, Running};
+pub(crate) use self::thread::{Ending, Plan};
 use crate::Error;
 
 /// How long a node that is started again may take to catch up with its cluster.
@@ -45,7 +46,7 @@ struct Board {
 #[derive(Default)]
 struct Status {
     phase: Phase,
-    running: Option<Running>,
+    running: Option<Inspector>,
     /// These two outlast a stop.
     address: String,
     ports: Vec<u16>,
@@ -87,12 +88,16 @@ impl Nodes {
         NodeThread::spawn(&self.0.plan, settings.clone(), socket, self.0.board.clone(), place)
     }
 
+    pub fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+
     pub fn ids(&self) -> &[i32] {
         &self.0.ids
     }
 
     /// The nodes that are listening now, the ready ones first.
-    pub fn running(&self) -> Vec<Running> {
+    pub fn running(&self) -> Vec<Inspector> {
         let statuses = self.0.board.statuses.lock();
         let with = |phase| statuses.iter().filter(move |status| status.phase == phase);
         with(Phase::Ready).chain(with(Phase::Listening)).filter_map(|status| status.running.clone()).collect()
@@ -173,6 +178,14 @@ impl Nodes {
             return Err(Error::new(format!("nodes {ids:?} did not catch up with the cluster within {REJOIN:?}")));
         }
         Ok(())
+    }
+
+    pub fn start_stopped(&self) -> Result<(), Error> {
+        let slots = self.0.slots.lock();
+        let stopped = self.ids().iter().zip(slots.iter()).filter(|(_, slot)| slot.thread.is_none());
+        let stopped: Vec<_> = stopped.map(|(id, _)| *id).collect();
+        drop(slots);
+        self.start(&stopped)
     }
 
     /// Stops every node for good, and frees the ports. Fails if one had stopped by itself.

@@ -6,14 +6,15 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use kohort_broker::{Inspector, Options, Server, WrapDisk};
-use kohort_settings::{Listener, Settings, keys};
+use kohort_broker::{Control, Options, Server, WrapDisk};
+use kohort_settings::{Listener, Settings};
 use tokio::net::TcpSocket;
 use tokio::runtime::{self, Runtime};
 use tokio::sync::oneshot;
 
 use super::{Board, Phase};
 use crate::Error;
+use crate::descriptors::Share;
 
 /// Cold reads and housekeeping wait for the disk on these. More would only queue at the disk.
 const BLOCKING_THREADS: usize = 32;
@@ -23,15 +24,10 @@ pub(crate) struct Plan {
     pub topics: Vec<(String, i32)>,
     pub throwaway: bool,
     pub wrap_disk: WrapDisk,
+    /// Present if tests may control the nodes.
+    pub control: Option<Arc<Control>>,
     /// For each node.
     pub threads: usize,
-}
-
-/// The ways into a node that is listening.
-#[derive(Clone)]
-pub(crate) struct Running {
-    pub id: i32,
-    pub inspector: Inspector,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,10 +65,13 @@ impl NodeThread {
         place: usize,
     ) -> Result<Self, Error> {
         let Plan { throwaway, wrap_disk, threads, .. } = *plan;
-        let options = Options { settings, topics: plan.topics.clone(), throwaway, controller_socket, wrap_disk };
+        let (topics, control) = (plan.topics.clone(), plan.control.clone());
+        let options = Options { settings, topics, throwaway, controller_socket, wrap_disk, control };
         let (stopper, stop) = oneshot::channel();
         let mut reporter = Reporter { board, place, last_phase: Phase::Failed };
+        let share = Share::take();
         let run = move || {
+            let _share = share;
             build_runtime(threads).map_err(Error::new)?.block_on(run(options, &reporter, stop))?;
             reporter.last_phase = Phase::Down;
             drop(reporter);
@@ -100,11 +99,10 @@ fn build_runtime(threads: usize) -> io::Result<Runtime> {
 
 async fn run(options: Options, reporter: &Reporter, stop: oneshot::Receiver<Ending>) -> Result<(), Error> {
     let Reporter { board, place, .. } = reporter;
-    let id = options.settings.get(keys::NODE_ID);
     let mut server = Server::start(options).await.map_err(Error::new)?;
     board.change(*place, |status| {
         (status.phase, status.address, status.ports) = (Phase::Listening, server.address(), server.ports());
-        status.running = Some(Running { id, inspector: server.inspector() });
+        status.running = Some(server.inspector());
     });
     let serve = async {
         server.ready().await.map_err(Error::new)?;

@@ -35,6 +35,8 @@ pub enum Trigger {
     /// The part never compacted, active segment included, exceeds both this many bytes and the compacted part.
     /// For logs that are loaded into memory, where loading time should follow the live state.
     Outgrown(u64),
+    /// Anything was never compacted, active segment included. A pass that is under way is waited for.
+    Forced,
 }
 
 /// How far compaction has come. Part of the checkpoint's format.
@@ -65,7 +67,8 @@ impl Partition {
     /// Runs one pass if `policy` calls for one, and says whether it did. It waits for the disk, and gives up once
     /// `go_on` says no. It does nothing while another thread compacts the partition.
     pub fn compact(&self, policy: &Compaction, now_ms: i64, go_on: &dyn Fn() -> bool) -> Result<bool> {
-        let Some(_alone) = self.compacting.try_lock() else { return Ok(false) };
+        let forced = matches!(policy.trigger, Trigger::Forced).then(|| self.compacting.lock());
+        let Some(_alone) = forced.or_else(|| self.compacting.try_lock()) else { return Ok(false) };
         let Some(plan) = plan(&mut self.state.lock(), policy, now_ms) else { return Ok(false) };
         let Some(map) = plan.map_keys(policy, go_on)? else { return Ok(false) };
         let reached = plan.segments.partition_point(|segment| segment.summary.base_offset < map.covered.end);
@@ -124,7 +127,11 @@ fn plan(state: &mut State, policy: &Compaction, now_ms: i64) -> Option<Plan> {
     let age_ms = |ms: i64| now_ms.saturating_sub(ms);
     let is_overdue = |segment: &Segment| age_ms(segment.summary.oldest_ms()) > policy.max_lag_ms;
     let clean_bytes = bytes(&segments[..clean]);
-    let outgrown = matches!(policy.trigger, Trigger::Outgrown(min) if bytes(&segments[clean..]) > min.max(clean_bytes));
+    let outgrown = match policy.trigger {
+        Trigger::Outgrown(min) => bytes(&segments[clean..]) > min.max(clean_bytes),
+        Trigger::Forced => bytes(&segments[clean..]) > 0,
+        Trigger::DirtyRatio(_) => false,
+    };
     if let Some(active) = segments.last_mut().filter(|active| outgrown || is_overdue(active)) {
         active.summary.sealed = true;
     }

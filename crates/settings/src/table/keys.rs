@@ -226,6 +226,8 @@ keys! {
     KOHORT_HEARTBEAT_HOLD: bool = row("kohort.heartbeat.hold").default("true");
     /// Whether a dynamic member is removed soon after its connection closes, without waiting out its session.
     KOHORT_GROUP_EVICT_ON_DISCONNECT: bool = row("kohort.group.evict.on.disconnect").default("false");
+    /// Accepts a replication factor above the number of brokers, so that tests can use production's settings.
+    KOHORT_ANY_REPLICATION_FACTOR: bool = row("kohort.any.replication.factor").default("false");
 }
 
 /// Kafka's authorizer from the time of ZooKeeper has the same rules.

@@ -154,6 +154,7 @@ async fn admit<'a>(
         if call.version >= 13 { ResponseError::UnknownTopicId } else { ResponseError::UnknownTopicOrPartition };
     let topic = topic.ok_or(unknown)?;
     let (shard, _) = topic.place(index).ok_or(ResponseError::UnknownTopicOrPartition)?;
+    call.unspoiled(&topic.name)?;
     if !(ALL_REPLICAS..=1).contains(&acks) {
         return Err(ResponseError::InvalidRequiredAcks.into());
     }
