@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { badge, name } from "../widgets/parts.js";
+import { badge, folded, name } from "../widgets/parts.js";
 
 /** @import { Content } from "../lib/dom.js" */
 /** @import { GroupEvent, Identity, OtherEvent, Rebalance, Trigger } from "../views.js" */
@@ -33,13 +33,16 @@ function rebalance(event, roster) {
     `${format.counted(event.moved, "partition")} moved${rounds > 1 ? ` in ${rounds} rounds` : ""}`,
   ];
   const title = h("strong", {}, `Rebalance: ${format.words(event.cause).toLowerCase()}`);
-  const further = event.further_causes.map((it) =>
-    h("p", {}, `Then ${format.words(it.cause).toLowerCase()}`, source(it, roster), " ", grounds(it)),
-  );
+  const further = event.further_causes.map((it) => [
+    `Then ${format.words(it.cause).toLowerCase()}`,
+    source(it, roster),
+    " ",
+    grounds(it),
+  ]);
   return [
     h("p.headline", {}, title, source(event, roster), " ", h("span.took", {}, took)),
     h("p", {}, grounds(event)),
-    further,
+    h("div.further", {}, folded(further)),
     phases(event, roster),
     duration_ms !== null && h("details", {}, h("summary", {}, outcome.join(" · ")), changes(event, roster)),
   ];

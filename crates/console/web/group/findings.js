@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
-import { badge } from "../widgets/parts.js";
+import { badge, folded } from "../widgets/parts.js";
 
 /** @import { Finding } from "../views.js" */
 
@@ -14,12 +14,16 @@ export function findings(all) {
 
 /** @param {Finding} finding */
 function finding({ kind, severity, summary, evidence, advice }) {
-  const facts = evidence.map((fact) => h("li", {}, fact));
   return h(
     "article.finding",
     { key: kind, class: severity },
     h("header", {}, h("h2", {}, summary), badge(`${words(severity)}: ${words(kind).toLowerCase()}`, severity)),
-    h("div", {}, h("h3", {}, "Evidence"), h("ul", {}, facts)),
-    h("div", {}, h("h3", {}, "What to change"), h("p", {}, advice)),
+    h("div", {}, h("h3", {}, "Evidence"), folded(evidence)),
+    h("div", {}, h("h3", {}, "What to change"), h("p", {}, withCode(advice))),
   );
+}
+
+/** @param {string} text It has its commands between backticks. */
+function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }

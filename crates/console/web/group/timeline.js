@@ -17,6 +17,7 @@ import { end } from "./roster.js";
 const LANES_PER_PAGE = 12;
 const LATEST_EVENTS = 24;
 const SHORTEST_SPAN_MS = 20_000;
+const SHORTEST_CALM_MS = 120_000;
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 const LEGEND = { cause: "Caused it", wait: "Held it up", trouble: "Evicted or refused" };
 /** @type {Record<string, number>} */
@@ -30,8 +31,8 @@ const STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
  */
 export function timelineCard(events, roster, nowMs, route) {
   if (!roster.lanes.length) return card("Timeline", null, empty("No members in this group's history"));
-  const spanMs = span(events, nowMs, route.get("range"));
-  const startMs = nowMs - spanMs;
+  const [startMs, untilMs] = period(events, nowMs, route.get("range"));
+  const spanMs = untilMs - startMs;
   /** @type {(atMs: number) => string} */
   const percent = (atMs) => (Math.min(Math.max((atMs - startMs) / spanMs, 0), 1) * 100).toFixed(2);
   /** @type {Place} */
@@ -66,7 +67,9 @@ export function timelineCard(events, roster, nowMs, route) {
       onclick: () => reveal(event, events, route),
     });
   });
-  const ticks = TICKS.map((share) => h("span", {}, share === 1 ? "now" : format.time(startMs + share * spanMs)));
+  const ticks = TICKS.map((share) =>
+    h("span", {}, share === 1 && untilMs === nowMs ? "now" : format.time(startMs + share * spanMs)),
+  );
   const legend = Object.entries(LEGEND).map(([kind, text]) => h("span", {}, h("i", { class: kind }), text));
   const ranges = switcher(route, "range", [
     [null, "Latest"],
@@ -99,11 +102,16 @@ export function timelineCard(events, roster, nowMs, route) {
  * @param {number} nowMs
  * @param {string | null} range
  */
-function span(events, nowMs, range) {
-  if (range === "minutes") return 300_000;
-  if (range === "hour") return 3_600_000;
-  const first = range === "all" ? events[0] : (events.at(-LATEST_EVENTS) ?? events[0]);
-  return Math.max((nowMs - (first?.at_ms ?? nowMs)) * 1.03, SHORTEST_SPAN_MS);
+function period(events, nowMs, range) {
+  if (range === "minutes") return [nowMs - 300_000, nowMs];
+  if (range === "hour") return [nowMs - 3_600_000, nowMs];
+  const wanted = range === "all" ? events : events.slice(-LATEST_EVENTS);
+  const firstMs = wanted[0]?.at_ms ?? nowMs;
+  const lastMs = Math.max(firstMs, ...wanted.map(endMs));
+  // A long calm since would squeeze the latest events into a corner.
+  const calmMs = range === "all" ? Infinity : Math.max(lastMs - firstMs, SHORTEST_CALM_MS);
+  const untilMs = Math.min(lastMs + calmMs, nowMs);
+  return [untilMs - Math.max((untilMs - firstMs) * 1.03, SHORTEST_SPAN_MS), untilMs];
 }
 
 /** @param {GroupEvent} event */

@@ -65,9 +65,10 @@ export const groupPage = {
 /** @param {Group} group */
 function summary(group) {
   const hasMembers = group.protocol !== "self-assigned";
+  const hasUnowned = group.findings.some((finding) => finding.kind === "unowned-partitions");
   return figures([
     ["Members", format.number(group.members.length)],
-    ["Coverage", format.percent(group.coverage), (group.coverage ?? 1) < 1 && "critical"],
+    ["Coverage", format.percent(group.coverage), hasUnowned && "critical"],
     ["Lag in records", format.number(group.lag)],
     ["Behind by", format.seconds(group.lag_seconds)],
     [group.protocol === "consumer" ? "Epoch" : "Generation", format.number(hasMembers ? group.generation : null)],

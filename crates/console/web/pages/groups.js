@@ -62,15 +62,17 @@ function groupTable(groups) {
     ["Findings", (group) => [...new Set(group.findings)].map((kind) => badge(format.words(kind))), "badges"],
     ["State", (group) => [group.state, h("small", {}, format.PROTOCOLS[group.protocol])]],
     ["Members", (group) => format.number(group.members), "number"],
-    ["Coverage", ({ coverage }) => [format.percent(coverage), coverageMeter(coverage)], "number"],
+    ["Coverage", coverage, "number"],
     ["Lag", (group) => format.number(group.lag), "number"],
     ["Behind by", (group) => format.seconds(group.lag_seconds), "number"],
   ]);
 }
 
-/** @param {number | null} coverage */
-function coverageMeter(coverage) {
-  return coverage !== null && meter(coverage, coverage < 1 ? "critical" : "healthy");
+/** @param {GroupSummary} group */
+function coverage({ coverage, findings }) {
+  // During a rebalance, partitions are rightly without owners.
+  const tone = findings.includes("unowned-partitions") ? "critical" : "healthy";
+  return [format.percent(coverage), coverage !== null && meter(coverage, tone)];
 }
 
 /** @param {Route} route */

@@ -133,5 +133,5 @@ function configCard(topic) {
     ["Config", ([key]) => h("code", {}, key)],
     ["Value", ([, value]) => name(value), "value"],
   ]);
-  return card("Configs", null, configs.length ? rows : empty("All as the broker's"));
+  return card("Configs", null, configs.length ? rows : empty("None of its own", "It follows the broker's settings."));
 }

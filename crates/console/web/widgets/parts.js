@@ -6,6 +6,8 @@ import { address } from "../lib/route.js";
 
 /** @import { Content } from "../lib/dom.js" */
 
+const UNFOLDED = 2;
+
 /** @param {string} text A name that a client chose: it may be empty, span lines, or run from right to left. */
 export function name(text) {
   return text === "" ? h("i.quiet", {}, "(empty)") : h("bdi", {}, text.replaceAll("\n", "\\n").replaceAll("\t", "\\t"));
@@ -82,4 +84,17 @@ export function missing(title, section) {
  */
 export function meter(share, tone) {
   return h("span.meter", { class: tone, "--share": share.toFixed(3) });
+}
+
+/**
+ * A list whose items after the first few wait behind a summary.
+ * @param {Content[]} lines
+ */
+export function folded(lines) {
+  const items = lines.map((line) => h("li", {}, line));
+  const rest = items.length > UNFOLDED + 1 ? items.splice(UNFOLDED) : [];
+  return [
+    items.length > 0 && h("ul", {}, items),
+    rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), h("ul", {}, rest)),
+  ];
 }

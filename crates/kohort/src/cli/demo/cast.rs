@@ -18,7 +18,7 @@ pub struct Group {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Habit {
     Steady,
-    /// It finishes its batch before it joins a rebalance, so the others wait.
+    /// It is slow to give up its partitions, so the others wait.
     Sluggish,
     /// Every so often it takes longer than `max.poll.interval.ms`, and so leaves and comes back.
     Overruns,

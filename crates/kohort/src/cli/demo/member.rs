@@ -10,14 +10,15 @@ use super::cast::{Group, Habit};
 
 /// How long a member works on what a poll gave it.
 const BATCH: Duration = Duration::from_millis(400);
-const SLUGGISH_BATCH: Duration = Duration::from_millis(900);
+/// How long a sluggish one keeps a rebalance waiting.
+const WIND_DOWN: Duration = Duration::from_secs(1);
 /// How often a self-assigned client reads and commits.
 const CHECKPOINT: Duration = Duration::from_secs(3);
 /// A member that overruns works well for so long, stalls for its whole poll interval, and is away for so long.
 const GOOD_SPELL: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 const ABSENCE: Duration = Duration::from_secs(3);
-/// Begins as the Java client's does.
+/// The start of the Java client's.
 const POLL_TIMEOUT_REASON: &str = "consumer poll timeout has expired.";
 const BAD_RECORD_OFFSET: i64 = 5;
 /// Enough for a healthy partition, and little to fetch again and again of one that is stuck.
@@ -49,8 +50,14 @@ pub async fn act(bootstrap: &str, group: &Group, index: usize) -> Result<()> {
             well_since = Instant::now();
             continue;
         }
-        sleep(if habit == Habit::Sluggish { SLUGGISH_BATCH } else { BATCH }).await;
+        sleep(BATCH).await;
         consumer.commit().await?;
+        if habit == Habit::Sluggish {
+            consumer.member.heartbeat().await?;
+            if consumer.member.must_rebalance() {
+                sleep(WIND_DOWN).await;
+            }
+        }
     }
 }
 
