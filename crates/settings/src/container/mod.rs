@@ -77,10 +77,9 @@ impl Container<'_> {
         }
         variables.retain(|Assignment { name, value, .. }| {
             // Kubernetes describes a service named kafka in variables such as KAFKA_PORT=tcp://10.0.0.1:9092.
-            let is_link =
-                name == "port" && value.contains("://") || name.starts_with("port.") || name.contains("service.");
+            let is_link = value.starts_with("tcp://") || name.starts_with("port.") || name.starts_with("service.");
             let is_unset = value.trim().is_empty() && UNSET_IF_EMPTY.contains(&name.as_str());
-            !(is_link && !name.contains("kerberos") || is_unset || FOR_SCRIPTS.contains(&name.as_str()))
+            !(is_link || is_unset || FOR_SCRIPTS.contains(&name.as_str()))
         });
     }
 

@@ -1,5 +1,6 @@
 //! The images' variables for stores, passwords and users, as Kafka's settings.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -74,7 +75,7 @@ impl Container<'_> {
         Ok(())
     }
 
-    /// For PLAIN. Bitnami's default users are left out, since their password is public.
+    /// Bitnami's default users are left out, since their password is public.
     fn bitnami_users(&mut self) -> Result<(), Problem> {
         let clients = self.users("client.users", "client.passwords")?;
         let brokers = self.users("inter.broker.user", "inter.broker.password")?;
@@ -96,8 +97,16 @@ impl Container<'_> {
                 configs.push((name.to_ascii_lowercase(), format!("{PLAIN_MODULE}{options};")));
             }
         }
+        if !configs.is_empty() {
+            self.default("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512");
+            let enabled = self.value("sasl.enabled.mechanisms").unwrap_or_default().to_ascii_uppercase();
+            let users: BTreeMap<_, _> = controllers.into_iter().chain(brokers).chain(clients).collect();
+            let credentials = items(&enabled).filter(|name| name.starts_with("SCRAM")).flat_map(|mechanism| {
+                users.iter().map(move |(user, password)| format!("{mechanism}=[name={user},password={password}]"))
+            });
+            self.default("kohort.add.scram", credentials.collect::<Vec<_>>().join(","));
+        }
         for (name, config) in configs {
-            self.default("sasl.enabled.mechanisms", "PLAIN");
             self.default(&format!("listener.name.{name}.plain.sasl.jaas.config"), config);
         }
         Ok(())

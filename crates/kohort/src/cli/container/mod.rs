@@ -53,7 +53,8 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
     }
 }
 
-fn root() -> Option<PathBuf> {
+/// `None` outside the image.
+pub fn root() -> Option<PathBuf> {
     std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty()).map(PathBuf::from)
 }
 

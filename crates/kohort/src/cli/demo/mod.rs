@@ -68,8 +68,12 @@ async fn demo(arguments: Arguments) -> Result<(), Error> {
 
 fn sources(Arguments { port, http }: Arguments) -> Sources {
     let if_free = |port| if TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok() { port } else { 0 };
-    let http = http.unwrap_or_else(|| format!("127.0.0.1:{}", if_free(USUAL_HTTP_PORT)));
+    // A published port does not lead to a container's loopback.
+    let host = if super::container::root().is_some() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
+    let http = http.unwrap_or_else(|| format!("{host}:{}", if_free(USUAL_HTTP_PORT)));
     let sources = Sources::new().port(port.unwrap_or_else(|| if_free(USUAL_PORT)));
+    let sources = sources.fallback("listeners", &format!("PLAINTEXT://{host}:0"));
+    let sources = sources.fallback("advertised.listeners", "PLAINTEXT://127.0.0.1:0");
     let settings = SETTINGS.into_iter().chain([("kohort.http.listener", http.as_str())]);
     settings.fold(sources, |sources, (key, value)| sources.override_flag(key, value))
 }
