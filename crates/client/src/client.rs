@@ -12,10 +12,10 @@ use kafka_protocol::protocol::Request;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::Connection;
 use crate::errors::{Unreachable, is_passing};
 use crate::link::Link;
 use crate::routes::Routes;
+use crate::{Connection, Denied, Security};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -31,12 +31,19 @@ pub struct Options {
     pub patience: Duration,
     /// Whether to wait for a broker that is still starting. Otherwise it is an error at once if none answers.
     pub waits_for_start: bool,
+    pub security: Security,
 }
 
 impl Options {
     pub fn new(bootstrap: &str, client_id: &str) -> Self {
         let patience = Duration::from_secs(30);
-        Self { bootstrap: bootstrap.to_owned(), client_id: client_id.to_owned(), patience, waits_for_start: false }
+        Self {
+            bootstrap: bootstrap.to_owned(),
+            client_id: client_id.to_owned(),
+            patience,
+            waits_for_start: false,
+            security: Security::default(),
+        }
     }
 }
 
@@ -71,6 +78,11 @@ impl Client {
 
     pub fn with_patience(&self, patience: Duration) -> Self {
         Self { shared: self.shared.clone(), patience }
+    }
+
+    /// Whether any broker has ever answered.
+    pub fn has_answered(&self) -> bool {
+        self.shared.has_answered.load(Relaxed)
     }
 
     pub fn patience(&self) -> Duration {
@@ -116,7 +128,7 @@ impl Client {
             Err(error) => {
                 // The others were most likely closed with it.
                 self.shared.idle.lock().remove(address);
-                Err(self.unreachable(address, &error))
+                Err(self.unreachable(address, error))
             }
         }
     }
@@ -152,8 +164,9 @@ impl Client {
         if let Some(link) = idle {
             return Ok(link);
         }
-        let open = async { Link::negotiate(Connection::open(address, &self.shared.options.client_id).await?).await };
-        let link = within(CONNECT_TIMEOUT, open).await.map_err(|error| self.unreachable(address, &error))?;
+        let Options { client_id, security, .. } = &self.shared.options;
+        let open = async { Link::negotiate(Connection::open_with(address, client_id, security).await?).await };
+        let link = within(CONNECT_TIMEOUT, open).await.map_err(|error| self.unreachable(address, error))?;
         self.shared.has_answered.store(true, Relaxed);
         Ok(link)
     }
@@ -162,7 +175,10 @@ impl Client {
         self.shared.idle.lock().entry(address.to_owned()).or_default().push(link);
     }
 
-    fn unreachable(&self, address: &str, error: &anyhow::Error) -> anyhow::Error {
+    fn unreachable(&self, address: &str, error: anyhow::Error) -> anyhow::Error {
+        if error.is::<Denied>() {
+            return error.context(address.to_owned());
+        }
         let is_advertised = !self.shared.bootstrap.iter().any(|given| given == address);
         Unreachable { address: address.to_owned(), is_advertised, cause: error.root_cause().to_string() }.into()
     }
@@ -184,7 +200,7 @@ impl Tries<'_> {
     /// Gives `None`, after a pause, if the attempt should be made again.
     pub async fn run<T>(&mut self, attempt: impl Future<Output = Result<T>>) -> Result<Option<T>> {
         let shared = &self.client.shared;
-        let may_wait = || shared.options.waits_for_start || shared.has_answered.load(Relaxed);
+        let may_wait = || shared.options.waits_for_start || self.client.has_answered();
         match timeout_at(self.deadline, attempt).await {
             Ok(Ok(value)) => return Ok(Some(value)),
             Ok(Err(error)) if !is_passing(&error) || !may_wait() => return Err(error),
@@ -199,7 +215,7 @@ impl Tries<'_> {
         }
         self.client.routes().forget();
         if Instant::now() + self.pause >= self.deadline {
-            let silence = || self.client.unreachable(&shared.bootstrap.join(","), &anyhow!("it was silent"));
+            let silence = || self.client.unreachable(&shared.bootstrap.join(","), anyhow!("it was silent"));
             let error = self.last.take().unwrap_or_else(silence);
             return Err(error.context(format!("gave up after {} s", self.client.patience.as_secs_f32())));
         }

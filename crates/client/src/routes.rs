@@ -66,7 +66,8 @@ impl Client {
         self.retry(|| self.try_metadata(topics, false)).await
     }
 
-    pub(crate) async fn try_metadata(&self, topics: Option<&[&str]>, may_create: bool) -> Result<MetadataResponse> {
+    /// One attempt. With `may_create`, a broker that creates topics on first use is let do so.
+    pub async fn try_metadata(&self, topics: Option<&[&str]>, may_create: bool) -> Result<MetadataResponse> {
         let entry = |name: &&str| MetadataRequestTopic::default().with_name(Some(text(*name)));
         let request = MetadataRequest::default()
             .with_topics(topics.map(|names| names.iter().map(entry).collect()))

@@ -118,9 +118,3 @@ fn unavailable(why: impl ToString) -> NoView {
 async fn elsewhere<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, NoView> {
     tokio::task::spawn_blocking(work).await.map_err(unavailable)
 }
-
-/// Whether a name holds the text that was searched for, in any letter case.
-fn matcher(search: Option<&str>) -> impl Fn(&str) -> bool + use<> {
-    let search = search.unwrap_or_default().trim().to_lowercase();
-    move |name| search.is_empty() || name.to_lowercase().contains(&search)
-}

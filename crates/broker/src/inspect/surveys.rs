@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use kohort_groups::diagnosis;
-use kohort_views::{Group, GroupList, GroupQuery, GroupSummary, Health, NoView};
+use kohort_views::{Group, GroupList, GroupQuery, GroupSummary, NoView};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::questions::{Question, answered, ask_all};
-use super::{Viewer, elsewhere, groups, matcher};
+use super::{Viewer, elsewhere, groups};
 use crate::broker::Broker;
 
 /// How many partitions of groups share one question to the logs.
@@ -97,20 +97,5 @@ pub async fn list(broker: Arc<Broker>, viewer: Viewer, query: GroupQuery) -> Res
     let answers: HashMap<_, _> = outcomes.into_iter().filter_map(answer).collect();
     let view = broker.shards.view();
     let is_partial = view.shards[1..].iter().any(|shard| shard.leader.is_none_or(|node| !answers.contains_key(&node)));
-    elsewhere(move || {
-        let matches = matcher(query.search.as_deref());
-        let is_found = |group: &&GroupSummary| matches(&group.id) || group.topics.iter().any(|topic| matches(topic));
-        let mut found: Vec<_> = answers.values().flat_map(|groups| groups.iter()).filter(is_found).collect();
-        // A group that has just moved may be in two nodes' surveys.
-        found.sort_unstable_by_key(|group| &group.id);
-        found.dedup_by_key(|group| &group.id);
-        found.sort_by_key(|group| std::cmp::Reverse(group.health));
-        let count = |health| found.iter().filter(|group| group.health == health).count();
-        let [healthy, warning, critical] = [Health::Healthy, Health::Warning, Health::Critical].map(count);
-        found.retain(|group| query.health.is_none_or(|health| group.health == health));
-        let page = found.iter().skip(query.offset.unwrap_or(0)).take(query.limit.unwrap_or(usize::MAX));
-        let groups = page.map(|&group| group.clone()).collect();
-        GroupList { groups, total: found.len(), healthy, warning, critical, is_partial }
-    })
-    .await
+    elsewhere(move || query.page(answers.values().flat_map(|groups| groups.iter()), is_partial)).await
 }

@@ -8,14 +8,14 @@ use kohort_views::{self as views, NoView, TopicList, TopicQuery, TopicSummary};
 
 use super::logs::{self, Log, LogQuery};
 use super::viewer::Sight;
-use super::{Viewer, elsewhere, matcher};
+use super::{Viewer, elsewhere};
 use crate::broker::Broker;
 use crate::metadata::Topic;
 
 pub async fn list(broker: Arc<Broker>, viewer: Viewer, query: TopicQuery) -> Result<TopicList, NoView> {
     let (shared, shows_sizes) = (broker.clone(), viewer.may(&broker, Sight::Cluster));
     let (total, page, queries) = elsewhere(move || {
-        let (matches, mut topics) = (matcher(query.search.as_deref()), shared.catalog.topics());
+        let (matches, mut topics) = (kohort_views::matcher(query.search.as_deref()), shared.catalog.topics());
         topics.retain(|topic| matches(&topic.name) && viewer.may(&shared, Sight::Topic(&topic.name)));
         let page = topics.iter().skip(query.offset.unwrap_or(0)).take(query.limit.unwrap_or(usize::MAX));
         let queries: Vec<_> = page.clone().flat_map(|topic| topic.places()).map(LogQuery::of).collect();

@@ -14,7 +14,7 @@ const NEWEST_VERSION: i16 = 3;
 
 pub type Partitions<'a> = Vec<(&'a str, Vec<i32>)>;
 
-pub(crate) struct Subscription<'a> {
+pub struct Subscription<'a> {
     /// Sorted and distinct.
     pub topics: Vec<&'a str>,
     pub user_data: &'a [u8],
@@ -49,7 +49,7 @@ pub fn topics(metadata: &[u8]) -> Option<Vec<&str>> {
     Some(read_topics(&mut open(metadata)?.1)?.0)
 }
 
-pub(crate) fn subscription(metadata: &[u8]) -> Option<Subscription<'_>> {
+pub fn subscription(metadata: &[u8]) -> Option<Subscription<'_>> {
     let (version, mut reader) = open(metadata)?;
     let (topics, user_data) = read_topics(&mut reader)?;
     let owned = if version >= 1 { partitions(&mut reader).ok()? } else { Vec::new() };
@@ -77,6 +77,6 @@ pub fn write_assignment(subscription: &[u8], topics: &[(StrBytes, impl Iterator<
     bytes.into()
 }
 
-pub(crate) fn each<'a>(partitions: &Partitions<'a>) -> impl Iterator<Item = (&'a str, i32)> {
+pub fn each<'a>(partitions: &Partitions<'a>) -> impl Iterator<Item = (&'a str, i32)> {
     partitions.iter().flat_map(|(topic, partitions)| partitions.iter().map(|partition| (*topic, *partition)))
 }

@@ -6,14 +6,21 @@ mod columns;
 mod container;
 mod demo;
 mod exec;
+mod groups;
+mod http;
+mod kafka;
+mod output;
 mod ready_file;
+mod records;
+mod remote;
 mod serve;
 mod signals;
+mod topics;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// A Kafka-compatible broker.
 #[derive(Parser)]
@@ -22,8 +29,19 @@ enum Command {
     Serve(serve::Arguments),
     Demo(demo::Arguments),
     Exec(exec::Arguments),
+    Groups(groups::ListArguments),
+    Group(groups::Arguments),
+    Topics(topics::ListArguments),
+    Topic(topics::Arguments),
+    Produce(records::ProduceArguments),
+    Consume(records::ConsumeArguments),
     Assign(assign::Arguments),
     Cluster(cluster::Arguments),
+    Kafka(kafka::Arguments),
+    /// Print a script that completes commands and flags in a shell.
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     Container(container::Arguments),
 }
@@ -34,6 +52,9 @@ pub fn main() -> ExitCode {
 
 /// For tests that put a faulty disk around the real one.
 pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
+    if let Some(code) = kafka::run_as_linked() {
+        return code;
+    }
     let outcome = match Command::parse() {
         Command::Serve(arguments) => serve::run(arguments, wrap_disk),
         Command::Demo(arguments) => demo::run(arguments),
@@ -44,6 +65,14 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
         Command::Cluster(arguments) => cluster::run(arguments),
         Command::Container(arguments) => container::run(arguments),
         Command::Assign(arguments) => assign::run(arguments),
+        Command::Groups(arguments) => remote::run(groups::list(arguments)),
+        Command::Group(arguments) => remote::run(groups::run(arguments)),
+        Command::Topics(arguments) => remote::run(topics::list(arguments)),
+        Command::Topic(arguments) => remote::run(topics::run(arguments)),
+        Command::Produce(arguments) => remote::run(records::produce(arguments)),
+        Command::Consume(arguments) => remote::run(records::consume(arguments)),
+        Command::Kafka(arguments) => return kafka::run(arguments),
+        Command::Completions { shell } => remote::run(async { output::print(&completions(shell)) }),
     };
     outcome.map_or_else(
         |error| {
@@ -53,6 +82,12 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "kohort", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 /// Reads `NAME:PARTITIONS`.

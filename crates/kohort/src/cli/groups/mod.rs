@@ -1,0 +1,242 @@
+//! `kohort groups` and `kohort group`
+
+pub mod gather;
+pub mod reset;
+mod text;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use kafka_protocol::ResponseError;
+use kohort_client::{Client, check, refusal};
+use kohort_groups::diagnosis::words::{list as list_of, who};
+use kohort_views::{Group, GroupQuery, Health, History, Identity};
+use serde_json::json;
+
+use super::http::{DEFAULT_URL, Http, Rejected};
+use super::output::{Show, print_json, say};
+use super::remote::Brokers;
+
+#[derive(clap::Args)]
+struct Source {
+    #[command(flatten)]
+    brokers: Brokers,
+    /// A Kohort's HTTP address, which also knows the groups' history [default for why and history:
+    /// http://127.0.0.1:9308]
+    #[arg(long, global = true, conflicts_with = "bootstrap_server")]
+    url: Option<String>,
+}
+
+/// List the groups, the least healthy first.
+#[derive(clap::Args)]
+pub struct ListArguments {
+    /// Only those whose id or one of whose topics holds this text
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// Only those of this health
+    #[arg(long, ignore_case = true, value_parser = ["healthy", "warning", "critical"])]
+    health: Option<String>,
+    /// At most this many
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    show: Show,
+    #[command(flatten)]
+    source: Source,
+}
+
+/// Look into one group, or change it.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    source: Source,
+}
+
+#[derive(clap::Args)]
+struct Look {
+    group: String,
+    #[command(flatten)]
+    show: Show,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show its members, partitions and lag
+    Describe(Look),
+    /// Say what is wrong with it and what to change, and why it last rebalanced
+    Why(Look),
+    /// List its rebalances, evictions, refused commits and changes to its offsets
+    History(Look),
+    /// Move its offsets. It only shows what it would do, unless --execute is given
+    Reset(reset::Arguments),
+    /// Remove members, so that their partitions move at once. One that is still running joins again
+    Evict {
+        group: String,
+        /// A member id, an instance id, or a client id that only one member has
+        #[arg(value_name = "MEMBER", conflicts_with = "all")]
+        members: Vec<String>,
+        /// Every member
+        #[arg(long)]
+        all: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete a group that has no members, with its offsets
+    Delete {
+        group: String,
+        /// Delete only its offsets for this topic; may be repeated
+        #[arg(long = "topic", value_name = "TOPIC[:PARTITION,...]")]
+        topics: Vec<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+enum Remote {
+    Kafka(Client),
+    Http(Box<Http>),
+}
+
+impl Source {
+    fn open(&self, prefers_http: bool) -> Result<Remote> {
+        let Brokers { bootstrap_server, command_config, timeout } = &self.brokers;
+        Ok(match self.url.as_deref().or((prefers_http && bootstrap_server.is_none()).then_some(DEFAULT_URL)) {
+            Some(url) => Remote::Http(Http::new(url, command_config.as_deref(), *timeout)?.into()),
+            None => Remote::Kafka(self.brokers.client()?),
+        })
+    }
+
+    fn client(&self) -> Result<Client> {
+        ensure!(self.url.is_none(), "the HTTP API only reads: give --bootstrap-server in place of --url");
+        self.brokers.client()
+    }
+}
+
+impl Remote {
+    async fn group(&self, id: &str) -> Result<Group> {
+        let found = match self {
+            Self::Kafka(client) => gather::groups(client, &[id]).await?.pop(),
+            Self::Http(http) => unless_missing(http.get("groups/-", &[("id", id)]).await)?,
+        };
+        found.ok_or_else(|| no_such_group(id))
+    }
+
+    async fn history(&self, id: &str) -> Result<Option<History>> {
+        match self {
+            Self::Kafka(_) => Ok(None),
+            Self::Http(http) => unless_missing(http.get("groups/-/history", &[("id", id)]).await),
+        }
+    }
+}
+
+fn unless_missing<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.downcast_ref::<Rejected>().is_some_and(|rejected| rejected.status == 404) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn no_such_group(id: &str) -> anyhow::Error {
+    anyhow!(
+        "there is no group {id:?}. `kohort groups` lists them, and `kohort group history` tells of one that is gone"
+    )
+}
+
+pub async fn list(ListArguments { search, health, limit, show, source }: ListArguments) -> Result<()> {
+    let (remote, health) = (source.open(false)?, health.map(|name| name.to_lowercase()));
+    let look = async || match &remote {
+        Remote::Kafka(client) => {
+            let health = health.as_deref().map(|name| serde_json::from_value::<Health>(name.into())).transpose()?;
+            gather::list(client, &GroupQuery { search: search.clone(), health, offset: None, limit }).await
+        }
+        Remote::Http(http) => {
+            let limit = limit.map(|limit| limit.to_string());
+            let query = [("search", &search), ("health", &health), ("limit", &limit)].into_iter();
+            http.get("groups", &Vec::from_iter(query.filter_map(|(name, value)| Some((name, value.as_deref()?))))).await
+        }
+    };
+    show.run(look, text::list).await
+}
+
+pub async fn run(Arguments { action, source }: Arguments) -> Result<()> {
+    match action {
+        Action::Describe(Look { group, show }) => {
+            let remote = source.open(false)?;
+            show.run(async || remote.group(&group).await, text::group).await
+        }
+        Action::Why(Look { group, show }) => {
+            let remote = source.open(true)?;
+            let look =
+                async || Ok(text::Why { group: remote.group(&group).await?, history: remote.history(&group).await? });
+            show.run(look, text::why).await
+        }
+        Action::History(Look { group, show }) => {
+            let remote = source.open(true)?;
+            ensure!(
+                matches!(remote, Remote::Http(_)),
+                "Kafka's protocol does not carry history: give --url in place of --bootstrap-server"
+            );
+            let missing = || format!("there is no group {group:?}, nor a history of one. `kohort groups` lists them");
+            show.run(async || remote.history(&group).await?.with_context(missing), text::history).await
+        }
+        Action::Reset(arguments) => reset::run(&source.client()?, arguments).await,
+        Action::Evict { group, members, all, json } => {
+            let client = source.client()?;
+            let view = gather::membership(&client, &group).await?.ok_or_else(|| no_such_group(&group))?;
+            let everyone: Vec<_> = view.members.iter().map(|member| &member.identity).collect();
+            let chosen = if all { everyone } else { choose(&everyone, &members)? };
+            for member in &chosen {
+                let (id, instance_id) = (&member.member_id, member.instance_id.as_deref());
+                client.remove_member(&group, id, instance_id, "member was removed by an admin").await?;
+            }
+            match chosen.len() {
+                _ if json => print_json(&json!({"group": group, "evicted": chosen})),
+                0 => say("The group has no members."),
+                _ => chosen.iter().try_for_each(|one| say(&format!("Evicted {} ({}).", one.member_id, who(one)))),
+            }
+        }
+        Action::Delete { group, topics, json } => {
+            delete(&source.client()?, &group, &topics).await.map_err(|error| match refusal(&error) {
+                Some(ResponseError::GroupIdNotFound) => no_such_group(&group),
+                Some(ResponseError::NonEmptyGroup) => error.context(format!("group {group:?} has members")),
+                _ => error,
+            })?;
+            match topics.is_empty() {
+                _ if json => print_json(&json!({"group": group, "is_deleted": topics.is_empty(), "topics": topics})),
+                true => say(&format!("Deleted group {group}.")),
+                false => say(&format!("Deleted the offsets of group {group} for {}.", topics.join(" and "))),
+            }
+        }
+    }
+}
+
+async fn delete(client: &Client, group: &str, topics: &[String]) -> Result<()> {
+    if topics.is_empty() {
+        return client.delete_group(group).await;
+    }
+    let codes = client.delete_offsets(group, &reset::partitions(client, topics).await?).await?;
+    codes.iter().try_for_each(|((topic, number), code)| check(*code).with_context(|| format!("{topic}-{number}")))
+}
+
+/// Nobody is evicted unless every name fits exactly one member.
+fn choose<'a>(everyone: &[&'a Identity], names: &[String]) -> Result<Vec<&'a Identity>> {
+    let ids = |members: &[&Identity]| list_of(members.iter(), |member| member.member_id.clone());
+    ensure!(!everyone.is_empty(), "the group has no members");
+    ensure!(!names.is_empty(), "name a member, or give --all. The members are {}", ids(everyone));
+    let mut chosen = Vec::new();
+    for name in names {
+        let mut found = everyone.to_vec();
+        found.retain(|member| member.member_id == *name || member.instance_id.as_ref() == Some(name));
+        if found.is_empty() {
+            found.extend(everyone.iter().filter(|member| member.client_id == *name));
+        }
+        match found[..] {
+            [] => bail!("the group has no member {name:?}. Its members are {}", ids(everyone)),
+            [member] => chosen.extend((!chosen.contains(&member)).then_some(member)),
+            _ => bail!("several members have the client id {name:?}. Name one of {}", ids(&found)),
+        }
+    }
+    Ok(chosen)
+}

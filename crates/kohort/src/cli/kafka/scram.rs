@@ -1,0 +1,77 @@
+//! The users of `kafka-configs`.
+
+use anyhow::{Context, Result, bail, ensure};
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::alter_user_scram_credentials_request::{
+    ScramCredentialDeletion, ScramCredentialUpsertion,
+};
+use kafka_protocol::messages::describe_user_scram_credentials_request::UserName;
+use kafka_protocol::messages::{AlterUserScramCredentialsRequest, DescribeUserScramCredentialsRequest};
+use kohort_client::{Client, check_with, text};
+use kohort_security::sasl::scram::{Hash, ITERATIONS};
+
+use crate::cli::output::say;
+
+/// With their codes.
+const MECHANISMS: [(&str, i8, Hash); 2] = [("SCRAM-SHA-256", 1, Hash::Sha256), ("SCRAM-SHA-512", 2, Hash::Sha512)];
+
+/// A broker takes one change to a user in each request. None is sent unless all are well formed.
+pub async fn alter(client: &Client, user: &str, changes: &[(String, Option<String>)]) -> Result<()> {
+    let requests = changes.iter().map(|(name, value)| request(user, name, value.as_deref()));
+    for request in requests.collect::<Result<Vec<_>>>()? {
+        client
+            .call(&request, |reply| {
+                reply
+                    .results
+                    .iter()
+                    .try_for_each(|result| check_with(result.error_code, result.error_message.as_deref()))
+            })
+            .await?;
+    }
+    Ok(())
+}
+
+fn request(user: &str, name: &str, value: Option<&str>) -> Result<AlterUserScramCredentialsRequest> {
+    let Some((_, mechanism, hash)) = MECHANISMS.into_iter().find(|(known, ..)| *known == name) else {
+        bail!("a user has only SCRAM-SHA-256 and SCRAM-SHA-512 here, and no quotas");
+    };
+    let request = AlterUserScramCredentialsRequest::default();
+    let Some(value) = value else {
+        let deletion = ScramCredentialDeletion::default().with_name(text(user)).with_mechanism(mechanism);
+        return Ok(request.with_deletions(vec![deletion]));
+    };
+    let malformed = || format!("write it as {name}=[password=SECRET] or {name}=[iterations=8192,password=SECRET]");
+    let (iterations, rest) = match value.strip_prefix("iterations=").and_then(|rest| rest.split_once(',')) {
+        Some((number, rest)) => (number.trim().parse().ok().with_context(malformed)?, rest),
+        None => (*ITERATIONS.start(), value),
+    };
+    let password = rest.trim_start().strip_prefix("password=").filter(|it| !it.is_empty()).with_context(malformed)?;
+    ensure!(ITERATIONS.contains(&iterations), "iterations must be from {} to {}", ITERATIONS.start(), ITERATIONS.end());
+    let salt = [uuid::Uuid::new_v4(), uuid::Uuid::new_v4()].map(uuid::Uuid::into_bytes).concat();
+    let upsertion = ScramCredentialUpsertion::default()
+        .with_name(text(user))
+        .with_mechanism(mechanism)
+        .with_iterations(iterations as i32)
+        .with_salted_password(hash.salt(password, &salt, iterations).into())
+        .with_salt(salt.into());
+    Ok(request.with_upsertions(vec![upsertion]))
+}
+
+pub async fn describe(client: &Client, user: Option<&str>) -> Result<()> {
+    let users = user.map(|name| vec![UserName::default().with_name(text(name))]);
+    let reply = client
+        .call(&DescribeUserScramCredentialsRequest::default().with_users(users), |reply| {
+            check_with(reply.error_code, reply.error_message.as_deref()).map(|()| reply)
+        })
+        .await?;
+    for result in reply.results.iter().filter(|result| result.error_code != ResponseError::ResourceNotFound.code()) {
+        check_with(result.error_code, result.error_message.as_deref())?;
+        let credentials = result.credential_infos.iter().map(|credential| {
+            let known = MECHANISMS.into_iter().find(|(_, code, _)| *code == credential.mechanism);
+            format!("{}=iterations={}", known.map_or("UNKNOWN", |(name, ..)| name), credential.iterations)
+        });
+        let credentials = Vec::from_iter(credentials).join(", ");
+        say(&format!("SCRAM credential configs for user-principal '{}' are {credentials}", result.user))?;
+    }
+    Ok(())
+}
