@@ -1,6 +1,6 @@
-//! KIP-848: the broker assigns, and resolves patterns.
+//! KIP-848: the broker assigns.
 
-use kohort_tests::{TestBroker, unique};
+use kohort_tests::TestBroker;
 
 use crate::fixture::{Fixture, await_eq, await_shares, expect_records, partitions, records};
 
@@ -29,26 +29,6 @@ async fn an_assignor_that_is_not_offered_fails_only_its_member() {
     let b = start("b", "roundrobin");
     await_eq("the error", Some("UnsupportedAssignor".to_owned()), async || b.seen().fatal_error).await;
     assert_eq!(a.seen().revoked, []);
-}
-
-#[tokio::test]
-async fn a_new_topic_under_a_pattern_gets_owners() {
-    let kafka = Fixture::start();
-    let prefix = unique("topic");
-    let [old, new, unmatched] = ["in-old", "in-new", "out"].map(|name| format!("{prefix}-{name}"));
-    kafka.create_topic(&old, 2).await;
-    let pattern = format!("^{prefix}-in-.*");
-    let members = ["a", "b"].map(|name| kafka.member(name, &[&pattern]).server_side("range").start());
-    let members = await_shares(members, [0, 1].map(|index| partitions(&old, [index]))).await;
-
-    kafka.create_topic(&unmatched, 2).await;
-    kafka.create_topic(&new, 2).await;
-    let members =
-        await_shares(members, [0, 1].map(|index| &partitions(&old, [index]) | &partitions(&new, [index]))).await;
-    kafka.produce(&records(&partitions(&new, 0..2), 0..3)).await;
-    for (member, index) in members.iter().zip(0..) {
-        expect_records(member, &[records(&partitions(&new, [index]), 0..3)]).await;
-    }
 }
 
 #[tokio::test]

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use kohort_tests::{TestBroker, eventually, routes};
+use kohort::Until;
+use kohort_tests::{PATIENCE, TestBroker, eventually};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
@@ -54,15 +55,8 @@ async fn a_closed_connection_evicts_no_static_kip_848_member() {
     let rest = &partitions(&topic, 0..3) - &instance.seen().owned;
     instance.kill();
     dynamic.kill();
-    let mut connection = routes::to_coordinator(kafka.broker.bootstrap(), &kafka.group).await;
-    let request = kafka_protocol::messages::ConsumerGroupDescribeRequest::default()
-        .with_group_ids(vec![kohort_client::text(&kafka.group)]);
-    await_eq("the members", vec!["static".to_owned(), "survivor".to_owned()], async || {
-        let members = connection.call(1, &request).await.unwrap().groups.remove(0).members;
-        let mut names: Vec<_> = members.iter().map(|member| member.client_id.to_string()).collect();
-        names.sort();
-        names
-    })
-    .await;
+    kafka.broker.kohort().wait_async(Until::stable(&kafka.group, 2).timeout(PATIENCE)).await.unwrap();
+    let members = kafka.broker.kohort().group(&kafka.group).unwrap().members;
+    assert!(["static", "survivor"].iter().all(|name| members.iter().any(|member| member.identity.client_id == *name)));
     assert!(survivor.seen().owned.is_subset(&rest));
 }

@@ -49,12 +49,16 @@ impl Launch {
     /// With the defaults that suit tests, wherever `sources` are silent.
     pub fn for_tests(sources: Sources, port: Option<u16>, nodes: usize) -> Result<Self, Error> {
         let mut sources = TEST_DEFAULTS.into_iter().fold(sources, |sources, (key, value)| sources.fallback(key, value));
-        // Kafka's heartbeat interval would have a session of under 5 s refused.
-        let heartbeat = keys::GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS;
-        let given = sources.clone().fallback(heartbeat.name(), "1").load().map_err(Error::new)?;
-        if let session_ms @ ..=5000 = given.get(keys::GROUP_CONSUMER_SESSION_TIMEOUT_MS) {
-            sources = sources.fallback(heartbeat.name(), &(session_ms / 3).max(1).to_string());
-        }
+        let given = sources.load().or_else(|problem| {
+            // Kafka's heartbeat interval has a session of under 5 s refused, so it follows the session down.
+            let heartbeat = keys::GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS.name();
+            let least = keys::GROUP_CONSUMER_MIN_HEARTBEAT_INTERVAL_MS.name();
+            let probe = sources.clone().set(heartbeat, "1").set(least, "1").load().map_err(|_| problem)?;
+            let interval_ms = (probe.get(keys::GROUP_CONSUMER_SESSION_TIMEOUT_MS) / 3).max(1);
+            sources = sources.clone().fallback(heartbeat, &interval_ms.to_string());
+            sources.load()
+        });
+        let given = given.map_err(Error::new)?;
         if let Some(port) = port.or((!given.is_set(keys::LISTENERS)).then_some(0)) {
             sources = sources.port(port);
         }

@@ -48,7 +48,7 @@ impl Container {
     /// Runs a script whose last command is an `exec`, so that the broker ends with this value.
     pub fn spawn(&mut self, script: &str) {
         let [out, log] = ["out", "log"].map(|name| File::create(self.path(name)).unwrap());
-        self.broker = Some(BrokerProcess::spawn(self.shell(script).stdout(out).stderr(log), self.port.address()));
+        self.broker = Some(BrokerProcess::spawn(self.shell(script).stdout(out).stderr(log)));
     }
 
     pub fn start(&mut self) -> Client {

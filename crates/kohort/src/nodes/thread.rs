@@ -5,6 +5,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use kohort_broker::{Control, Options, Server, WrapDisk};
 use kohort_settings::{Listener, Settings};
@@ -18,6 +19,8 @@ use crate::descriptors::Share;
 
 /// Cold reads and housekeeping wait for the disk on these. More would only queue at the disk.
 const BLOCKING_THREADS: usize = 32;
+/// How long a stopped node's listeners may take to close.
+const CLOSING: Duration = Duration::from_secs(5);
 
 /// What every start of every node has in common.
 pub(crate) struct Plan {
@@ -126,11 +129,18 @@ async fn run(options: Options, reporter: &Reporter, stop: oneshot::Receiver<Endi
 
 /// Binds a stopped node's ports without listening. One that is lost all the same shows when the node starts again.
 pub(super) fn hold_ports(settings: &Settings) -> Vec<TcpSocket> {
+    let started = Instant::now();
     let hold = |listener: &Listener| {
         let host = listener.bind_host.as_deref().unwrap_or("0.0.0.0");
         let address = (host, listener.bind_port).to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6)?;
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }.ok()?;
-        socket.set_reuseaddr(true).and_then(|()| socket.bind(address)).ok().map(|()| socket)
+        socket.set_reuseaddr(true).ok()?;
+        // Raft's runtime closes its listener in the background, and a child that is being forked shares them all.
+        while let Err(error) = socket.bind(address) {
+            (error.kind() == io::ErrorKind::AddrInUse && started.elapsed() < CLOSING).then_some(())?;
+            thread::sleep(Duration::from_millis(1));
+        }
+        Some(socket)
     };
     let controller = settings.cluster().and_then(|cluster| cluster.controller_listener.as_ref());
     settings.listeners().iter().chain(controller).filter_map(hold).collect()
