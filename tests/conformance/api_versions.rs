@@ -25,6 +25,8 @@ fn every_version_advertises_the_ranges_of_kafka_4_4() {
         (DeleteRecords, 0, 2), (OffsetForLeaderEpoch, 2, 4), (InitProducerId, 0, 5), (DescribeConfigs, 1, 4),
         (AlterConfigs, 0, 2), (IncrementalAlterConfigs, 0, 1), (DescribeCluster, 0, 2),
         (DescribeTopicPartitions, 0, 0), (DescribeLogDirs, 1, 5), (DescribeAcls, 1, 3),
+        (AddPartitionsToTxn, 0, 5), (AddOffsetsToTxn, 0, 4), (EndTxn, 0, 5), (TxnOffsetCommit, 0, 6),
+        (WriteTxnMarkers, 1, 2), (DescribeProducers, 0, 0), (DescribeTransactions, 0, 0), (ListTransactions, 0, 2),
         (CreateAcls, 1, 3), (DeleteAcls, 1, 3), (DescribeClientQuotas, 0, 1), (UpdateFeatures, 0, 2),
     ];
     let client = Client::start();

@@ -35,3 +35,4 @@ mod retention;
 mod routing;
 mod static_members;
 mod topics;
+mod transactions;

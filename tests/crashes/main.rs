@@ -11,6 +11,7 @@ mod hardship;
 mod load;
 mod partitions;
 mod server;
+mod transactions;
 
 // The other suites' vocabularies, of which this one needs only a part.
 #[allow(dead_code)]

@@ -13,4 +13,5 @@ mod records;
 mod static_members;
 mod subscriptions;
 mod takeover;
+mod transactions;
 mod views;

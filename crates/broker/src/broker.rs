@@ -15,6 +15,7 @@ use crate::fetch::Sessions;
 use crate::groups::Coordinators;
 use crate::leadership::Leadership;
 use crate::metadata::{Catalog, ProducerIds};
+use crate::transactions::Transactions;
 use crate::{Error, inspect, wire};
 
 pub struct Broker {
@@ -24,6 +25,7 @@ pub struct Broker {
     pub catalog: Arc<Catalog>,
     pub leadership: Leadership,
     pub coordinators: Coordinators,
+    pub transactions: Transactions,
     pub producer_ids: ProducerIds,
     pub fetch_sessions: Sessions,
     pub timings: Timings,
@@ -47,6 +49,7 @@ impl Broker {
             catalog: Catalog::new(shards.clone(), settings),
             leadership: Leadership::new(&shards),
             coordinators: Coordinators::new(settings),
+            transactions: Transactions::new(&shards),
             producer_ids: ProducerIds::default(),
             fetch_sessions: Sessions::new(settings),
             timings: Timings::default(),

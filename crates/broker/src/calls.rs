@@ -16,6 +16,7 @@ pub enum Call {
     Metadata(metadata::Call),
     Inspect(inspect::Question),
     Control(crate::control::Cause),
+    Transactions(crate::transactions::Call),
 }
 
 impl Broker {
@@ -40,6 +41,7 @@ impl Broker {
     async fn answer(self: Arc<Self>, call: Call) -> Vec<u8> {
         match call {
             Call::Inspect(question) => self.answer_inspection(question).await,
+            Call::Transactions(call) => self.answer_transactions(call).await,
             Call::Metadata(call) => encode(&self.answer_metadata(call).await),
             Call::Control(cause) => encode(&self.answer_control(cause).await),
         }

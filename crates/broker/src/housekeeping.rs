@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::broker::Broker;
 use crate::clock::{millis, wall_ms};
-use crate::metadata::{OFFSETS_TOPIC, Topic};
+use crate::metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
 use crate::writes::Proposal;
 
 /// An internal partition is compacted once this much of it, and more than its live size, is dirty.
@@ -107,6 +107,9 @@ fn compact_internal(broker: &Broker) {
     let Some(offsets) = broker.catalog.topic(OFFSETS_TOPIC) else { return };
     let policy = policy(broker, &offsets.config, Trigger::Outgrown(INTERNAL_DIRTY_BYTES));
     partitions(broker, &offsets).for_each(|(_, partition)| _ = compact(broker, &partition, &policy));
+    if let Some(transactions) = broker.catalog.topic(TRANSACTIONS_TOPIC) {
+        partitions(broker, &transactions).for_each(|(_, partition)| _ = compact(broker, &partition, &policy));
+    }
     // No consumer reads the history or the metadata, so their tombstones need not linger once the catalog has seen them.
     let policy = Compaction { min_lag_ms: 0, delete_retention_ms: 0, ..policy };
     let histories = broker.coordinators.all().iter().filter_map(|host| host.history());

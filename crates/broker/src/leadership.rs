@@ -87,17 +87,19 @@ impl Broker {
             reign.ended().await;
             serving.send_replace(None);
             self.coordinators.resign(shard);
+            self.transactions.resign(shard).await;
             // Parked fetches then find that they have come to the wrong broker.
             self.shards.store.shard(shard).partitions().iter().for_each(|partition| partition.wake_watchers());
         }
     }
 
-    async fn prepare(&self, reign: &Arc<Reign>) -> bool {
+    async fn prepare(self: &Arc<Self>, reign: &Arc<Reign>) -> bool {
         // With stale metadata, a partition that the last leader opened would be taken for a deleted one.
         self.sync_metadata().await;
         // Once this is applied, so is all that an earlier reign left in doubt.
         self.catalog.align(reign).applied().await.is_ok()
             && self.coordinators.load(reign).await.map_err(|error| self.fail(error)).is_ok()
+            && self.load_transactions(reign).await
     }
 }
 

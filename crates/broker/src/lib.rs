@@ -24,6 +24,7 @@ mod leadership;
 mod metadata;
 mod net;
 mod server;
+mod transactions;
 mod wire;
 mod writes;
 

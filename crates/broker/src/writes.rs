@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kohort_cluster::Reign;
-use kohort_log::{AppendResult, Command, Refused};
+use kohort_log::{AppendError, AppendResult, Command, Refused};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
@@ -28,6 +28,17 @@ impl From<WriteError> for ResponseError {
             WriteError::Refused | WriteError::Deposed => Self::NotLeaderOrFollower,
             WriteError::TimedOut => Self::RequestTimedOut,
         }
+    }
+}
+
+pub fn error_for(refusal: AppendError) -> ResponseError {
+    match refusal {
+        AppendError::UnknownPartition => ResponseError::UnknownTopicOrPartition,
+        AppendError::NotABatch | AppendError::Overtaken => ResponseError::CorruptMessage,
+        AppendError::OutOfOrderSequence { .. } => ResponseError::OutOfOrderSequenceNumber,
+        AppendError::StaleProducerEpoch { .. } => ResponseError::InvalidProducerEpoch,
+        AppendError::StaleCoordinatorEpoch => ResponseError::TransactionCoordinatorFenced,
+        AppendError::TransactionEnded | AppendError::TransactionOpen => ResponseError::InvalidTxnState,
     }
 }
 

@@ -82,6 +82,11 @@ impl Reign {
         Ok(())
     }
 
+    /// Whether one journal orders the proposals of all shards, so that none outlives one that was made before it.
+    pub fn is_alone(&self) -> bool {
+        matches!(self.commit, Commit::Alone(_))
+    }
+
     /// Whether no other node can be leading the shard at this moment. Reads and evictions need that.
     pub fn has_lease(&self) -> bool {
         match &self.commit {

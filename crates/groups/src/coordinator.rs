@@ -10,7 +10,7 @@ use crate::config::MAX_STRING_BYTES;
 use crate::consumer::Audience;
 use crate::group::{Group, Membership};
 use crate::history::Store;
-use crate::offsets::Sweep;
+use crate::offsets::{Stagers, Sweep};
 use crate::turn::{Effects, NEVER, Turn, keep};
 use crate::{Config, Map, Reply, Step};
 
@@ -29,6 +29,7 @@ pub struct Coordinator<W> {
     audience: Audience,
     pub(crate) history: Store,
     pub(crate) sweep: Sweep,
+    pub(crate) stagers: Stagers,
     random: fastrand::Rng,
     pub(crate) last_write: u64,
     /// What an answer about a group that does not exist waits for.
@@ -52,6 +53,7 @@ impl<W> Coordinator<W> {
             audience: Audience::default(),
             history,
             sweep: Sweep::IDLE,
+            stagers: Stagers::default(),
             random,
             last_write: 0,
             last_deletion: 0,

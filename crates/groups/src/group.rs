@@ -51,11 +51,18 @@ pub(crate) struct Claim<'a> {
     pub instance_id: Option<&'a str>,
     /// Or member epoch. Negative in a commit from a client that is no member.
     pub generation: i32,
+    /// The producer in whose transaction a commit is made.
+    pub stager: Option<i64>,
 }
 
 impl<'a> Claim<'a> {
     pub fn new(member_id: &'a str, instance_id: &'a Option<StrBytes>, generation: i32) -> Self {
-        Self { member_id, instance_id: instance_id.as_deref(), generation }
+        Self { member_id, instance_id: instance_id.as_deref(), generation, stager: None }
+    }
+
+    /// Producers from before KIP-447 commit for a group without naming a member.
+    pub fn is_producer_alone(&self) -> bool {
+        self.stager.is_some() && self.generation < 0 && self.member_id.is_empty() && self.instance_id.is_none()
     }
 }
 
@@ -157,7 +164,7 @@ impl<W> Group<W> {
 
     /// With no caller, it goes because nothing is left in it.
     pub fn delete(&mut self, turn: &mut Turn<W>, by: Option<&Caller>) {
-        self.offsets.erase_where(turn, |_, _| true);
+        self.offsets.erase(turn);
         self.erase_membership(turn);
         turn.effects.deleted = true;
         turn.note_event(EventKind::GroupDeleted { by: by.map(|by| by.clipped("", None)) });

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use crate::group::{Group, Membership};
 use crate::history::{Store, Watch};
+use crate::offsets::{Offsets, Stagers};
 use crate::records::{self, BadRecord, Key};
 use crate::turn::keep;
-use crate::{Config, Coordinator, Map, Metadata, Record, Step, offsets::Offsets};
+use crate::{Config, Coordinator, Map, Metadata, Record, Step};
 
 /// Takes a partition's records in log order and ends as its [`Coordinator`].
 ///
@@ -21,6 +22,7 @@ pub struct Loader<W> {
     /// The index of the last record's group, which is usually the next one's too.
     recent: usize,
     history: Store,
+    stagers: Stagers,
     waiter: PhantomData<fn() -> W>,
 }
 
@@ -34,7 +36,15 @@ struct Stored {
 impl<W> Loader<W> {
     /// `seed` is the source of member ids, so it must differ from one load to the next.
     pub fn new(config: Arc<Config>, seed: u64) -> Self {
-        Self { config, seed, groups: Map::default(), recent: 0, history: Store::default(), waiter: PhantomData }
+        Self {
+            config,
+            seed,
+            groups: Map::default(),
+            recent: 0,
+            stagers: Stagers::default(),
+            history: Store::default(),
+            waiter: PhantomData,
+        }
     }
 
     /// The broker's budget for history is shared by this many coordinators.
@@ -49,6 +59,17 @@ impl<W> Loader<W> {
     }
 
     pub fn replay(&mut self, record: Record) -> Result<(), BadRecord> {
+        self.replay_of(record, None)
+    }
+
+    pub fn replay_marker(&mut self, producer_id: i64, is_commit: bool) {
+        for (group_id, places) in self.stagers.take(producer_id) {
+            self.groups[&group_id].offsets.settle(producer_id, &places, is_commit);
+        }
+    }
+
+    /// `stager` is the producer in whose transaction the record was written.
+    pub fn replay_of(&mut self, record: Record, stager: Option<i64>) -> Result<(), BadRecord> {
         let Some((group_id, key)) = Key::read(record.key)? else { return Ok(()) };
         if self.groups.get_index(self.recent).is_none_or(|(id, _)| id != group_id) {
             let known = self.groups.get_index_of(group_id.as_bytes());
@@ -58,7 +79,8 @@ impl<W> Loader<W> {
         match (key, record.value) {
             (Key::Offset { topic, partition }, Some(value)) => {
                 let (topic_id, offset) = records::offsets::read(partition, value)?;
-                group.offsets.topic_mut(topic, topic_id).insert(offset);
+                group.offsets.topic_mut(topic, topic_id).put(offset, stager);
+                stager.inspect(|&producer_id| self.stagers.note(producer_id, group_id, [(topic, partition)]));
             }
             (Key::Offset { topic, partition }, None) => _ = group.offsets.remove(topic, partition),
             (_, Some(value)) => _ = group.membership.insert(record.key.to_vec(), value.to_vec()),
@@ -85,6 +107,7 @@ impl<W> Loader<W> {
             group.watch = Watch::inherit(group, number, event, step.now);
         }
         let mut coordinator = Coordinator::new(self.config, self.seed, groups, self.history);
+        coordinator.stagers = self.stagers;
         for index in (0..coordinator.groups.len()).rev() {
             coordinator.run(step, index, |group, turn| match &mut group.membership {
                 Membership::Classic(group) => group.resume(turn),

@@ -123,6 +123,16 @@ impl Broker {
         self.run(Command::ExpireOffsets { group: group.to_owned() }).map(drop)
     }
 
+    /// Fences the producer and aborts its open transaction, as a new producer with its `transactional.id` would.
+    pub fn fence_producer(&self, transactional_id: &str) -> Result<(), Error> {
+        self.run(Command::FenceProducer { transactional_id: transactional_id.to_owned() }).map(drop)
+    }
+
+    /// Aborts the producer's open transaction, as its `transaction.timeout.ms` would.
+    pub fn time_out_transaction(&self, transactional_id: &str) -> Result<(), Error> {
+        self.run(Command::TimeOutTransaction { transactional_id: transactional_id.to_owned() }).map(drop)
+    }
+
     /// Deletes the segments that each topic's `retention.ms` and `retention.bytes` allow to go.
     pub fn run_retention(&self) -> Result<(), Error> {
         self.run(Command::RunRetention {}).map(drop)

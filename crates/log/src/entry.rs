@@ -51,6 +51,45 @@ pub enum Command<'a> {
         #[serde(with = "serde_bytes")]
         batch: &'a [u8],
     },
+    /// Appends a batch of a transaction, unless that has ended. `markers` is the count in the producer's
+    /// [`Fence`](crate::Fence) at a time when the transaction was known to be under way, and to include the partition.
+    AppendInTransaction {
+        partition: PartitionId,
+        markers: u32,
+        sequencing: Sequencing,
+        #[serde(with = "serde_bytes")]
+        batch: &'a [u8],
+    },
+    /// Ends a producer's transaction. It has a result, as an append does.
+    Mark { partition: PartitionId, marker: Marker },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sequencing {
+    /// A producer that the partition does not know may start anywhere.
+    Lenient,
+    /// It must start at 0.
+    Strict,
+    /// The broker made the batch for the producer, and it has no sequence.
+    Unchecked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Marker {
+    pub producer_id: i64,
+    pub producer_epoch: i16,
+    pub is_commit: bool,
+    pub coordinator_epoch: i32,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    /// Within a coordinator epoch, `serial` rises with each decision. So a marker may be sent any number of times, and
+    /// arrive at any time. One that is sent again after a load is written only where its transaction is still open.
+    Coordinator { serial: u64, is_resent: bool },
+    /// By WriteTxnMarkers. One that `raises_epoch` ends only a transaction of an earlier epoch.
+    Operator { raises_epoch: bool },
 }
 
 /// One item in a journal frame.
@@ -115,4 +154,10 @@ pub enum AppendError {
     OutOfOrderSequence { sequence: i32, expected: i32 },
     #[error("The batch has producer epoch {epoch}, but the producer is at epoch {current}.")]
     StaleProducerEpoch { epoch: i16, current: i16 },
+    #[error("A later coordinator has written a marker for this producer.")]
+    StaleCoordinatorEpoch,
+    #[error("The batch's transaction has ended.")]
+    TransactionEnded,
+    #[error("The batch is not transactional, but its producer has an open transaction.")]
+    TransactionOpen,
 }

@@ -26,10 +26,15 @@ mod volume;
 
 pub use cleaner::{Compaction, Retention, Trigger};
 pub use directory::Identity;
-pub use entry::{AppendError, AppendResult, Appended, Command, PartitionId, Rolling, encode_proposal};
+pub use entry::{
+    AppendError, AppendResult, Appended, Command, Marker, Origin, PartitionId, Rolling, Sequencing, encode_proposal,
+};
 pub use error::{Error, Result};
 pub use latencies::Latencies;
-pub use partition::{Backlog, Bounds, FileRange, Found, Partition, Read, ReadError, ReadLimit, Watcher};
+pub use partition::{
+    Aborted, Backlog, Bounds, Fence, FileRange, Found, Open, Partition, ProducerState, Read, ReadError, ReadLimit,
+    Watcher,
+};
 pub use replica::{LogEntry, LogId, Payload, Replica};
 pub use shard::Shard;
 pub use snapshot::{Staged, read_message, write_message};

@@ -8,10 +8,10 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
-use crate::batch::Header;
+use crate::entry::Sequencing::{Lenient, Strict};
 use crate::entry::{AppendError, AppendResult, Command, PartitionId};
 use crate::error::Result;
-use crate::partition::{Partition, PartitionManifest};
+use crate::partition::{Partition, PartitionManifest, Terms};
 use crate::replica::Replica;
 use crate::volume::Volume;
 
@@ -88,24 +88,22 @@ impl Shard {
     pub(crate) fn apply(&self, term: i32, time_ms: i64, commands: &[Command], results: &mut Vec<AppendResult>) {
         self.term.store(term, Ordering::Release);
         for command in commands {
-            let mut append = |id, batch, check: &dyn Fn(&Partition) -> std::result::Result<(), AppendError>| {
-                let appended =
-                    self.with(id, |partition| check(partition).and_then(|()| partition.append(batch, term, time_ms)));
-                results.push(appended.unwrap_or(Err(AppendError::UnknownPartition)));
+            let mut write = |id, write: &dyn Fn(&Partition) -> AppendResult| {
+                results.push(self.with(id, write).unwrap_or(Err(AppendError::UnknownPartition)));
+            };
+            let append = |partition: &Partition, batch, sequencing, markers| {
+                partition.append(batch, Terms { sequencing, markers }, term, time_ms)
             };
             match *command {
-                Command::Append { partition, batch } => append(partition, batch, &|_| Ok(())),
-                Command::AppendAt { partition, offset, batch } => append(partition, batch, &|partition| {
-                    if partition.bounds().end == offset { Ok(()) } else { Err(AppendError::Overtaken) }
+                Command::Append { partition, batch } => write(partition, &|p| append(p, batch, Lenient, None)),
+                Command::AppendAt { partition, offset, batch } => write(partition, &|p| {
+                    if p.bounds().end == offset { append(p, batch, Lenient, None) } else { Err(AppendError::Overtaken) }
                 }),
-                Command::AppendInSequence { partition, batch } => append(partition, batch, &|partition| {
-                    partition
-                        .state
-                        .lock()
-                        .ledger
-                        .producers
-                        .check_start(Header::parse(batch).ok_or(AppendError::NotABatch)?)
-                }),
+                Command::AppendInSequence { partition, batch } => write(partition, &|p| append(p, batch, Strict, None)),
+                Command::AppendInTransaction { partition, markers, sequencing, batch } => {
+                    write(partition, &|p| append(p, batch, sequencing, Some(markers)));
+                }
+                Command::Mark { partition, marker } => write(partition, &|p| p.mark(&marker, term, time_ms)),
                 Command::AdvanceStart { partition, offset } => {
                     self.with(partition, |partition| partition.advance_start(offset));
                 }

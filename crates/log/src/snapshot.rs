@@ -235,7 +235,11 @@ impl Part {
             .for_each(|segment| segment.discard(&partition.volume));
         state.segments.append(&mut self.segments);
         match self.from {
-            Some(_) => ledger.cleaned = std::mem::take(&mut state.ledger.cleaned),
+            Some(from) => {
+                ledger.cleaned = std::mem::take(&mut state.ledger.cleaned);
+                ledger.transactions.keep_before(from, &state.ledger.transactions);
+                ledger.transactions.forget_before(ledger.bounds.start);
+            }
             None => state.rewrites += 1,
         }
         // The cleaner takes all that was compacted for sealed.

@@ -5,7 +5,7 @@ use uuid::Uuid;
 use crate::BadRecord;
 
 /// Far above the tags that Kafka uses.
-const OWN_TAG: usize = 10_000;
+pub const OWN_TAG: usize = 10_000;
 
 pub struct Writer<'a> {
     out: &'a mut Vec<u8>,
@@ -77,6 +77,13 @@ impl<'a> Writer<'a> {
     /// Ends a flexible structure.
     pub fn no_tags(&mut self) -> &mut Self {
         self.varint(0)
+    }
+
+    /// Ends a flexible structure with those of these tagged fields that are present.
+    pub fn tags(&mut self, fields: &[(usize, Option<&[u8]>)]) -> &mut Self {
+        let present = fields.iter().filter_map(|&(tag, field)| Some((tag, field?)));
+        self.varint(present.clone().count());
+        present.fold(self, |out, (tag, field)| out.varint(tag).varint(field.len()).raw(field))
     }
 
     /// Ends a flexible structure with one tagged field, number 0.
@@ -187,14 +194,23 @@ impl<'a> Reader<'a> {
     /// Also returns Kohort's own field, which is empty if there is none.
     pub fn tag_zero_and_own(&mut self) -> Result<(Option<Self>, &'a [u8]), BadRecord> {
         let mut found = (None, &[][..]);
-        for _ in 0..if self.flexible { self.varint()? } else { 0 } {
-            let (tag, length) = (self.varint()?, self.varint()?);
-            match (tag, self.take(length)?) {
-                (0, field) => found.0 = Some(Self::new(field, true)),
-                (OWN_TAG, field) => found.1 = field,
+        self.tags(|tag, field| {
+            match tag {
+                0 => found.0 = Some(field),
+                OWN_TAG => found.1 = field.rest,
                 _ => {}
             }
-        }
+            Ok(())
+        })?;
         Ok(found)
+    }
+
+    /// Reads to the end of a structure, and shows `visit` each tagged field.
+    pub fn tags(&mut self, mut visit: impl FnMut(usize, Self) -> Result<(), BadRecord>) -> Result<(), BadRecord> {
+        for _ in 0..if self.flexible { self.varint()? } else { 0 } {
+            let (tag, length) = (self.varint()?, self.varint()?);
+            visit(tag, Self::new(self.take(length)?, true))?;
+        }
+        Ok(())
     }
 }

@@ -10,6 +10,7 @@ mod log;
 mod offsets_topic;
 mod replicas;
 mod topics;
+pub mod transactions;
 
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};

@@ -3,10 +3,12 @@
 mod log;
 mod offsets;
 mod topics;
+mod transactions;
 
 pub use log::*;
 pub use offsets::*;
 pub use topics::*;
+pub use transactions::*;
 use uuid::Uuid;
 
 const TIMEOUT_MS: i32 = crate::PATIENCE.as_millis() as i32;

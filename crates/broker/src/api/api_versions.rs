@@ -5,7 +5,8 @@ use super::{Api, Call, Response, TABLE};
 use crate::wire::ResponseError;
 
 /// Name, lowest level and level in force. Web UIs tell Kafka's release by `metadata.version`: 33 is 4.4.
-pub const FEATURES: &[(&str, i16, i16)] = &[("metadata.version", 7, 33), ("group.version", 0, 1)];
+pub const FEATURES: &[(&str, i16, i16)] =
+    &[("metadata.version", 7, 33), ("group.version", 0, 1), ("transaction.version", 0, 2)];
 
 pub async fn handle(call: Call<'_>, request: ApiVersionsRequest) -> Response<ApiVersionsResponse> {
     if let Err(error) = check(&call, &request) {

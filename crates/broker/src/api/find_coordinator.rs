@@ -1,6 +1,6 @@
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
-use kafka_protocol::protocol::StrBytes;
+use kohort_log::ShardId;
 
 use super::lists::distinct;
 use super::{Call, Response};
@@ -9,21 +9,25 @@ use crate::advertised::Destination;
 use crate::wire::ResponseError;
 
 const GROUP: i8 = 0;
-/// Found too, so that its producer goes on to InitProducerId and is refused there for good.
 const TRANSACTION: i8 = 1;
 
 pub async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Response<FindCoordinatorResponse> {
     call.broker.strays.note_directions(&call, Destination::Coordinator);
     let keys = if call.version >= 4 { request.coordinator_keys } else { vec![request.key] };
-    let shard = |key: &StrBytes| call.coordinator(key).shard;
-    let layout = call.settled_layout(distinct(keys.iter().map(shard).collect(), |shard| *shard).into_iter()).await;
-    let mut found = keys.into_iter().map(|key| {
-        let leader = match request.key_type {
-            GROUP | TRANSACTION => layout.leader(shard(&key)).ok_or(ResponseError::CoordinatorNotAvailable),
-            _ => Err(ResponseError::InvalidRequest),
-        };
-        let resource = if request.key_type == TRANSACTION { Resource::TransactionalId } else { Resource::Group };
-        let leader = call.require(Operation::Describe, resource, &key).map_err(|error| error.kind()).and(leader);
+    let mut shards = Vec::with_capacity(keys.len());
+    for key in &keys {
+        // Making `__transaction_state` would fail as slowly for each further key.
+        let is_hopeless = shards.last() == Some(&Err(ResponseError::CoordinatorNotAvailable));
+        shards.push(if is_hopeless {
+            Err(ResponseError::CoordinatorNotAvailable)
+        } else {
+            shard(&call, request.key_type, key).await
+        });
+    }
+    let layout =
+        call.settled_layout(distinct(shards.iter().flatten().copied().collect(), |shard| *shard).into_iter()).await;
+    let mut found = keys.into_iter().zip(shards).map(|(key, shard)| {
+        let leader = shard.and_then(|shard| layout.leader(shard).ok_or(ResponseError::CoordinatorNotAvailable));
         let row = Coordinator::default().with_key(key).with_error_message(None);
         match leader {
             Ok(leader) => row.with_node_id(leader.id).with_host(leader.host).with_port(leader.port),
@@ -43,4 +47,14 @@ pub async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Response
             .with_host(host)
             .with_port(port),
     )
+}
+
+async fn shard(call: &Call<'_>, key_type: i8, key: &str) -> Result<ShardId, ResponseError> {
+    let resource = if key_type == TRANSACTION { Resource::TransactionalId } else { Resource::Group };
+    call.require(Operation::Describe, resource, key).map_err(|error| error.kind())?;
+    match key_type {
+        GROUP => Ok(call.coordinator(key).shard),
+        TRANSACTION => Ok(call.broker.transaction_host(key).await?.shard),
+        _ => Err(ResponseError::InvalidRequest),
+    }
 }

@@ -1,5 +1,7 @@
 use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
+use kohort_transactions::Producer;
 
+use super::add_partitions_to_txn::fenced_since;
 use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
 use crate::wire::{ErrorCode, ResponseError};
@@ -9,20 +11,27 @@ pub async fn handle(call: Call<'_>, request: InitProducerIdRequest) -> Response<
         return Response(InitProducerIdResponse::default().with_error_code(error.code).with_producer_epoch(-1));
     }
     let is_half_named = (*request.producer_id == -1) != (request.producer_epoch == -1);
-    let id = match &request.transactional_id {
-        id if is_half_named || id.as_ref().is_some_and(|id| id.is_empty()) => Err(ResponseError::InvalidRequest),
-        Some(id) => {
-            tracing::warn!("refused transactional id {:?}: Kohort does not serve transactions", id.as_str());
-            // The one error here that every client takes as final.
-            Err(ResponseError::TransactionalIdAuthorizationFailed)
+    let producer = match &request.transactional_id {
+        _ if is_half_named => Err(ResponseError::InvalidRequest),
+        Some(id) => take_over(&call, id, &request).await,
+        None => {
+            let id = call.broker.new_producer_id().await.map_err(|_| ResponseError::CoordinatorLoadInProgress);
+            id.map(|id| Producer { id, epoch: 0 })
         }
-        None => call.broker.new_producer_id().await.map_err(|_| ResponseError::CoordinatorLoadInProgress),
     };
     let response = InitProducerIdResponse::default();
-    Response(match id {
-        Ok(id) => response.with_producer_id(id.into()),
+    Response(match producer {
+        Ok(producer) => response.with_producer_id(producer.id.into()).with_producer_epoch(producer.epoch),
         Err(error) => response.with_error_code(error.code()).with_producer_epoch(-1),
     })
+}
+
+async fn take_over(call: &Call<'_>, id: &str, request: &InitProducerIdRequest) -> Result<Producer, ResponseError> {
+    call.broker.check_room_for_transactions()?;
+    let claimed = Some(Producer { id: *request.producer_id, epoch: request.producer_epoch }).filter(|it| it.id != -1);
+    let timeout_ms = request.transaction_timeout_ms;
+    let producer = call.broker.transact(id, |ids, step, unused| ids.init(step, id, timeout_ms, claimed, unused)).await;
+    producer.map_err(|error| fenced_since(4, call.version, error))
 }
 
 fn authorize(call: &Call, request: &InitProducerIdRequest) -> Result<(), ErrorCode> {

@@ -29,7 +29,7 @@ pub async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Response<Lis
         for partition in distinct(wanted.partitions.iter().collect(), |partition| partition.partition_index) {
             let row = ListOffsetsPartitionResponse::default().with_partition_index(partition.partition_index);
             let found = match allowed.clone().and(repeats.check(&(&wanted.name, partition.partition_index))) {
-                Ok(()) => find(&call, topic.as_deref(), partition).await,
+                Ok(()) => find(&call, topic.as_deref(), partition, request.isolation_level == 1).await,
                 Err(error) => Err(error),
             };
             rows.push(match found {
@@ -50,6 +50,7 @@ async fn find(
     call: &Call<'_>,
     topic: Option<&Topic>,
     wanted: &ListOffsetsPartition,
+    is_read_committed: bool,
 ) -> Result<Option<Found>, ErrorCode> {
     let first_version = match wanted.timestamp {
         EARLIEST.. => 0,
@@ -66,9 +67,10 @@ async fn find(
         call.broker.leader(topic, wanted.partition_index, wanted.current_leader_epoch).await?;
     let epoch = reign.term;
     let bounds = partition.bounds();
+    let stable_offset = is_read_committed.then(|| partition.stable_offset());
     let timeless = |offset, leader_epoch| Ok(Some(Found { offset, timestamp: -1, leader_epoch }));
     match wanted.timestamp {
-        LATEST => timeless(bounds.end, epoch),
+        LATEST => timeless(stable_offset.unwrap_or(bounds.end), epoch),
         EARLIEST | EARLIEST_LOCAL => timeless(bounds.start, partition.epoch_at(bounds.start).unwrap_or(epoch)),
         LATEST_TIERED | EARLIEST_PENDING_UPLOAD => Ok(None),
         _ if bounds.start == bounds.end => Ok(None),
@@ -77,7 +79,8 @@ async fn find(
                 MAX_TIMESTAMP => partition.find_max_timestamp(),
                 _ => partition.find_timestamp(timestamp),
             };
-            Ok(tokio::task::spawn_blocking(search).await.map_err(|_| ResponseError::KafkaStorageError)??)
+            let found = tokio::task::spawn_blocking(search).await.map_err(|_| ResponseError::KafkaStorageError)??;
+            Ok(found.filter(|found| stable_offset.is_none_or(|stable| found.offset < stable)))
         }
     }
 }

@@ -38,6 +38,8 @@ macro_rules! table {
     };
 }
 
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -56,9 +58,12 @@ mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
+mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
+mod describe_transactions;
 mod elect_leaders;
+mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -70,6 +75,7 @@ mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
+mod list_transactions;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -77,7 +83,9 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
 mod sync_group;
+mod txn_offset_commit;
 mod update_features;
+mod write_txn_markers;
 
 // The ranges are Kafka 4.4's, since old clients guess a broker's release from them. The last column is the ACLs
 // that a caller needs: see `rule`.
@@ -107,6 +115,14 @@ table! {
         [Write TransactionalId(each), IdempotentWrite Cluster(each), Write Topic(each)];
     OffsetForLeaderEpoch        2..=4  InTurn    offset_for_leader_epoch
         [Describe Topic(each), ClusterAction Cluster(each)];
+    AddPartitionsToTxn          0..=5  InTurn    add_partitions_to_txn
+        [Write TransactionalId(each), Write Topic(each), ClusterAction Cluster(each)];
+    AddOffsetsToTxn             0..=4  InTurn    add_offsets_to_txn
+        [Write TransactionalId(transactional_id), Read Group(group_id)];
+    EndTxn                      0..=5  InTurn    end_txn [Write TransactionalId(transactional_id)];
+    WriteTxnMarkers             1..=2  InTurn    write_txn_markers [Alter Cluster(each), ClusterAction Cluster(each)];
+    TxnOffsetCommit             0..=6  InTurn    txn_offset_commit
+        [Write TransactionalId(transactional_id), Read Group(group_id), Read Topic(each)];
     DescribeAcls                1..=3  InTurn    describe_acls [Describe Cluster];
     CreateAcls                  1..=3  InTurn    create_acls [Alter Cluster];
     DeleteAcls                  1..=3  InTurn    delete_acls [Alter Cluster];
@@ -127,6 +143,10 @@ table! {
     DescribeQuorum              0..=2  InTurn    describe_quorum [Describe Cluster];
     UpdateFeatures              0..=2  InTurn    update_features [Alter Cluster];
     DescribeCluster             0..=2  InTurn    describe_cluster [];
+    DescribeProducers           0..=0  InTurn    describe_producers [Read Topic(each)];
+    DescribeTransactions        0..=0  InTurn    describe_transactions
+        [Describe TransactionalId(each), Describe Topic(each)];
+    ListTransactions            0..=2  InTurn    list_transactions [Describe TransactionalId(each)];
     ConsumerGroupHeartbeat      0..=1  InTurn    consumer_group_heartbeat [Read Group(group_id), Describe Topic(each)];
     ConsumerGroupDescribe       0..=1  InTurn    consumer_group_describe [Describe Group(each), Describe Topic(each)];
     ListConfigResources         0..=1  InTurn    list_config_resources [DescribeConfigs Cluster];

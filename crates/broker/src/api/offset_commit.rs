@@ -12,33 +12,44 @@ const MAX_COMMIT_BYTES: usize = 64 << 20;
 /// The first version that names topics by id.
 pub const ID_VERSION: i16 = 10;
 
-pub async fn handle(call: Call<'_>, mut request: OffsetCommitRequest) -> Response<OffsetCommitResponse> {
-    let denied = call.take_denied(Operation::Read, &mut request.topics, |topic| match call.version {
+pub async fn handle(call: Call<'_>, request: OffsetCommitRequest) -> Response<OffsetCommitResponse> {
+    let commit = async |request: &OffsetCommitRequest| {
+        let coordinator = call.coordinator(&request.group_id);
+        let reply = coordinator.ask(|groups, step| groups.commit_offsets(step, &call.caller(), request));
+        call.client.proposed();
+        reply.await
+    };
+    Response(commit_with(&call, call.version, request, commit).await)
+}
+
+/// Has `commit` do the part of a request that is allowed, if there is room for it.
+pub async fn commit_with(
+    call: &Call<'_>,
+    version: i16,
+    mut request: OffsetCommitRequest,
+    commit: impl AsyncFnOnce(&OffsetCommitRequest) -> Result<OffsetCommitResponse, ResponseError>,
+) -> OffsetCommitResponse {
+    let denied = call.take_denied(Operation::Read, &mut request.topics, |topic| match version {
         ID_VERSION.. => Err(topic.topic_id),
         _ => Ok(&topic.name),
     });
-    let Response(mut response) = match request.topics.is_empty() && !denied.is_empty() {
-        true => Response(OffsetCommitResponse::default()),
-        false => commit(&call, request).await,
+    let committed = match check_room(call, &request) {
+        _ if request.topics.is_empty() && !denied.is_empty() => Ok(OffsetCommitResponse::default()),
+        Ok(()) => commit(&request).await,
+        Err(error) => Err(error),
     };
-    let refuse =
-        |(topic, error)| OffsetCommitRequest::default().with_topics(vec![topic]).refuse(call.version, error).topics;
+    let mut response = committed.unwrap_or_else(|error| request.refuse(version, error));
+    let refuse = |(topic, error)| OffsetCommitRequest::default().with_topics(vec![topic]).refuse(version, error).topics;
     response.topics.splice(..0, denied.into_iter().flat_map(refuse));
-    Response(response)
+    response
 }
 
-async fn commit(call: &Call<'_>, request: OffsetCommitRequest) -> Response<OffsetCommitResponse> {
+fn check_room(call: &Call, request: &OffsetCommitRequest) -> Result<(), ResponseError> {
     let partitions = request.topics.iter().flat_map(|topic| &topic.partitions);
     let metadata_bytes = partitions.map(|partition| partition.committed_metadata.as_ref().map_or(0, |text| text.len()));
     let bytes = metadata_bytes.map(|bytes| RECORD_BYTES + request.group_id.len() + bytes).sum();
     if bytes > MAX_COMMIT_BYTES {
-        return Response(request.refuse(call.version, ResponseError::InvalidCommitOffsetSize));
+        return Err(ResponseError::InvalidCommitOffsetSize);
     }
-    if !call.broker.shards.store.has_room_for(bytes) {
-        return Response(request.refuse(call.version, ResponseError::CoordinatorNotAvailable));
-    }
-    let reply =
-        call.coordinator(&request.group_id).ask(|groups, step| groups.commit_offsets(step, &call.caller(), &request));
-    call.client.proposed();
-    Response(reply.await.unwrap_or_else(|error| request.refuse(call.version, error)))
+    if call.broker.shards.store.has_room_for(bytes) { Ok(()) } else { Err(ResponseError::CoordinatorNotAvailable) }
 }

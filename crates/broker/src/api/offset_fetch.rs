@@ -11,6 +11,7 @@ const LIST_VERSION: i16 = 8;
 
 pub async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Result<Response<OffsetFetchResponse>, Hangup> {
     let (mut fetched, mut size) = (Vec::new(), ReplySize::new(call.version.max(LIST_VERSION)));
+    let stable = request.require_stable;
     for mut wanted in offset_fetch_groups(request, call.version) {
         if let Err(error) = call.require(Operation::Describe, Resource::Group, &wanted.group_id) {
             fetched.push(size.count(wanted.refuse(call.version, error.kind())).await?);
@@ -23,7 +24,8 @@ pub async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Result<Respo
             })
         });
         let coordinator = call.coordinator(&wanted.group_id);
-        let reply = coordinator.ask(|groups, step| groups.fetch_offsets(step.metadata, call.version, &wanted));
+        let reply =
+            coordinator.ask(|groups, step| groups.fetch_offsets_if(step.metadata, call.version, &wanted, stable));
         let mut group = reply.await.unwrap_or_else(|error| wanted.refuse(call.version, error));
         match denied {
             None => group.topics.retain(|topic| call.may(Operation::Describe, Resource::Topic, &topic.name)),

@@ -4,7 +4,7 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::StrBytes;
 use kohort_groups::{Refuse, offset_fetch_groups, offset_fetch_response};
 
-use super::{Respond, Response};
+use super::{Respond, Response, add_partitions_to_txn, txn_offset_commit, write_txn_markers};
 use crate::wire::{ErrorCode, Hangup, ResponseError};
 
 /// Every request in the table has one.
@@ -126,6 +126,34 @@ refusals! {
         reply!(DeleteRecordsResponse { topics: topics })
     };
     InitProducerIdRequest |_, _, error| reply!(InitProducerIdResponse { producer_epoch: -1 }, ..error);
+    AddPartitionsToTxnRequest |request, version, error| match version {
+        add_partitions_to_txn::BROKERS_VERSION.. => reply!(AddPartitionsToTxnResponse {}, ..error),
+        _ => {
+            let topics = add_partitions_to_txn::results(&request.v3_and_below_topics, std::iter::repeat(error.code));
+            reply!(AddPartitionsToTxnResponse { results_by_topic_v3_and_below: topics })
+        }
+    };
+    AddOffsetsToTxnRequest |_, _, error| reply!(AddOffsetsToTxnResponse {}, ..error);
+    EndTxnRequest |_, _, error| reply!(EndTxnResponse {}, ..error);
+    WriteTxnMarkersRequest |request, _, error| {
+        let markers = each(request.markers, |marker| write_txn_markers::result(marker, std::iter::repeat(error.code)));
+        reply!(WriteTxnMarkersResponse { markers: markers })
+    };
+    TxnOffsetCommitRequest |request, version, error| {
+        txn_offset_commit::respond(txn_offset_commit::plain(request).refuse(version, error.kind()), version)
+    };
+    DescribeProducersRequest |request, _, error| {
+        use describe_producers_response::{PartitionResponse as Partition, TopicResponse as Topic};
+        let row = |index| reply!(Partition { partition_index: index }, ...error);
+        let topics = each(request.topics, |t| reply!(Topic { name: t.name, partitions: each(t.partition_indexes, row) }));
+        reply!(DescribeProducersResponse { topics: topics })
+    };
+    DescribeTransactionsRequest |request, _, error| {
+        use describe_transactions_response::TransactionState as Row;
+        let rows = each(request.transactional_ids, |id| reply!(Row { transactional_id: id }, ..error));
+        reply!(DescribeTransactionsResponse { transaction_states: rows })
+    };
+    ListTransactionsRequest |_, _, error| reply!(ListTransactionsResponse {}, ..error);
     OffsetForLeaderEpochRequest |request, _, error| {
         use offset_for_leader_epoch_response::{EpochEndOffset as Partition, OffsetForLeaderTopicResult as Topic};
         let row = |index| reply!(Partition { partition: index }, ..error);

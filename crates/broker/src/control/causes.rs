@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::access::{CLUSTER, Operation, Resource};
 use crate::broker::Broker;
+use crate::metadata::TRANSACTIONS_TOPIC;
 use crate::wire::ResponseError;
 use crate::{Inspector, Viewer, calls, housekeeping};
 
@@ -41,6 +42,8 @@ pub enum Cause {
     Compaction,
     /// Empties the coordinators of this shard.
     Reset(ShardId),
+    FenceProducer(String),
+    TimeOutTransaction(String),
 }
 
 impl Inspector {
@@ -74,12 +77,25 @@ impl Broker {
             Command::MoveCoordinator { group, to } => {
                 return Ok(Outcome::Moved { coordinator: self.move_leader(shard(&group), to).await? });
             }
+            Command::FenceProducer { transactional_id: id } => {
+                self.cause_at_leader(self.transaction_shard(&id).await?, Cause::FenceProducer(id)).await?
+            }
+            Command::TimeOutTransaction { transactional_id: id } => {
+                self.cause_at_leader(self.transaction_shard(&id).await?, Cause::TimeOutTransaction(id)).await?
+            }
             Command::RunRetention {} => self.cause_everywhere(Cause::Retention).await?,
             Command::RunCompaction {} => self.cause_everywhere(Cause::Compaction).await?,
             Command::Reset {} => self.reset(declared).await?,
             other => return Err(Failure::Invalid(format!("{other:?} is not for a node to carry out"))),
         }
         Ok(Outcome::Done {})
+    }
+
+    async fn transaction_shard(self: &Arc<Self>, id: &str) -> Result<ShardId, Failure> {
+        if id.is_empty() || self.catalog.topic(TRANSACTIONS_TOPIC).is_none() {
+            return Err(no_producer(id));
+        }
+        Ok(self.transaction_host(id).await.map_err(away)?.shard)
     }
 
     fn require_coordinators(&self) -> Result<(), Failure> {
@@ -114,6 +130,18 @@ impl Broker {
                 let compacted = tokio::task::spawn_blocking(move || housekeeping::compact_now(&self)).await;
                 compacted.map_err(|panic| Failure::Unavailable(panic.to_string()))?
             }
+            Cause::FenceProducer(id) => {
+                match self.transact(id, |ids, step, unused| ids.fence(step, id, unused)).await {
+                    Err(ResponseError::TransactionalIdNotFound) => return Err(no_producer(id)),
+                    fenced => fenced.map_err(away)?,
+                }
+            }
+            Cause::TimeOutTransaction(id) => match self.time_out_transaction(id).await {
+                Ok(true) => {}
+                Ok(false) => return Err(Failure::Conflict(format!("transactional id {id:?} has no open transaction"))),
+                Err(ResponseError::TransactionalIdNotFound) => return Err(no_producer(id)),
+                Err(error) => return Err(away(error)),
+            },
             Cause::Reset(shard) => self.reset_coordinators(*shard).await?,
         }
         Ok(())
@@ -184,6 +212,10 @@ impl Broker {
 
 pub(super) fn away(error: ResponseError) -> Failure {
     Failure::Unavailable(format!("the leader has changed: {error}"))
+}
+
+fn no_producer(id: &str) -> Failure {
+    Failure::NotFound(format!("no producer has transactional id {id:?}"))
 }
 
 fn forced(outcome: Result<Result<(), Unforced>, ResponseError>) -> Result<(), Failure> {

@@ -21,7 +21,8 @@ impl Broker {
         self.declare(declared).await.map_err(|error| Failure::Conflict(error.to_string()))
     }
 
-    pub(super) async fn reset_coordinators(&self, shard: ShardId) -> Result<(), Failure> {
+    pub(super) async fn reset_coordinators(self: &Arc<Self>, shard: ShardId) -> Result<(), Failure> {
+        self.forget_transactions(shard).await.map_err(away)?;
         let hosts = self.coordinators.all().iter().filter(|host| host.shard == shard);
         // All steps are taken before any is awaited, so that they share a write.
         for emptied in hosts.map(|host| host.ask(|groups, step| groups.force_empty(step))).collect::<Vec<_>>() {

@@ -52,7 +52,7 @@ impl Writer {
     }
 
     fn partition(&mut self, version: i16, is_read_committed: bool, Fetched { key: (_, index), read }: Fetched) {
-        let empty = |bounds| Read { bounds, ..Read::default() };
+        let empty = |bounds, stable_offset| Read { bounds, stable_offset, ..Read::default() };
         // A tagged field is its tag, its size and its content, which here ends in no tags of its own.
         let tagged = |tag: u8, first: i32, second: &[u8]| {
             Some([&[tag, 5 + second.len() as u8][..], &first.to_be_bytes(), second, &[0]].concat())
@@ -60,25 +60,28 @@ impl Writer {
         let unknown = Bounds { start: -1, end: -1 };
         let (error_code, read, tagged_field) = match read {
             Ok(read) => (0, read, None),
-            Err(Unread::Error(code)) => (code, empty(unknown), None),
+            Err(Unread::Error(code)) => (code, empty(unknown, -1), None),
             Err(Unread::Moved { code, leader, epoch }) => {
-                (code, empty(unknown), tagged(1, leader, &epoch.to_be_bytes()))
+                (code, empty(unknown, -1), tagged(1, leader, &epoch.to_be_bytes()))
             }
-            Err(Unread::Diverged { epoch, end_offset, bounds }) => {
-                (0, empty(bounds), tagged(0, epoch, &end_offset.to_be_bytes()))
+            Err(Unread::Diverged { epoch, end_offset, bounds, stable_offset }) => {
+                (0, empty(bounds, stable_offset), tagged(0, epoch, &end_offset.to_be_bytes()))
             }
         };
         let buffer = &mut self.frame.buffer;
         buffer.put_i32(index);
         buffer.put_i16(error_code);
-        // The high watermark and the last stable offset.
         buffer.put_i64(read.bounds.end);
-        buffer.put_i64(read.bounds.end);
+        buffer.put_i64(read.stable_offset);
         if version >= 5 {
             buffer.put_i64(read.bounds.start);
         }
-        // Aborted transactions.
-        self.length((is_read_committed && error_code == 0).then_some(0));
+        self.length((is_read_committed && error_code == 0).then_some(read.aborted.len()));
+        for aborted in &read.aborted {
+            self.frame.buffer.put_i64(aborted.producer_id);
+            self.frame.buffer.put_i64(aborted.first_offset);
+            self.no_tags();
+        }
         if version >= 11 {
             // No preferred read replica.
             self.frame.buffer.put_i32(-1);

@@ -37,6 +37,7 @@ pub enum Unread {
         epoch: i32,
         end_offset: i64,
         bounds: Bounds,
+        stable_offset: i64,
     },
 }
 
@@ -45,6 +46,9 @@ impl<E: Into<ErrorCode>> From<E> for Unread {
         Self::Error(error.into().code)
     }
 }
+
+/// How partitions are read at the fetch's isolation level.
+type Reader = fn(&Partition, i64, ReadLimit) -> Result<Read, ReadError>;
 
 struct Looked {
     key: Key,
@@ -57,12 +61,13 @@ pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest
     let max_bytes = (request.max_bytes.max(0) as usize).min(call.broker.fetch_sessions.max_bytes());
     let min_bytes = (request.min_bytes.max(0) as usize).min(call.broker.fetch_sessions.max_bytes());
     let mut is_last_look = request.max_wait_ms <= 0;
+    let reader = if request.isolation_level == 1 { Partition::read_committed } else { Partition::read };
     session.update(request, call.version >= 13);
     if call.spoiled.is_some() {
         session.make_all_due();
     }
     loop {
-        let looked = look(call, session, max_bytes).await;
+        let looked = look(call, session, max_bytes, reader).await;
         let bytes: usize = looked.iter().flat_map(|looked| &looked.outcome).map(|(_, read)| read.bytes()).sum();
         // Waiting would not add to a partition that has more than fits.
         let is_final = |looked: &Looked| looked.outcome.as_ref().map_or(true, |(_, read)| read.has_more);
@@ -90,7 +95,7 @@ pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest
 }
 
 /// Takes every due slot off the list, and reads it.
-async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<Looked> {
+async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: Reader) -> Vec<Looked> {
     session.answer_bells();
     session.follow_acls(call);
     let mut looked = Vec::with_capacity(session.due.len());
@@ -99,7 +104,7 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize) -> Vec<L
         let Some(slot) = session.slots.get_mut(&key) else { continue };
         let limit = ReadLimit { max_bytes: slot.max_bytes.min(left_bytes), at_least_one, wait: Wait::No };
         let outcome = match resolve(call, &key, slot, &mut session.readable).await {
-            Ok(partition) => read(&partition, slot.offset, limit).await.map(|read| (partition, read)),
+            Ok(partition) => read(&partition, slot.offset, limit, reader).await.map(|read| (partition, read)),
             Err(error) => Err(error),
         };
         if let Ok((_, read)) = &outcome {
@@ -137,18 +142,23 @@ async fn resolve(
             leader.end_of_epoch(slot.last_fetched_epoch).ok_or(ResponseError::OffsetOutOfRange)?;
         let bounds = leader.partition.bounds();
         if slot.offset >= bounds.start && (epoch < slot.last_fetched_epoch || end_offset < slot.offset) {
-            return Err(Unread::Diverged { epoch, end_offset, bounds });
+            return Err(Unread::Diverged {
+                epoch,
+                end_offset,
+                bounds,
+                stable_offset: leader.partition.stable_offset(),
+            });
         }
     }
     Ok(leader.partition)
 }
 
-async fn read(partition: &Arc<Partition>, offset: i64, limit: ReadLimit) -> Result<Read, Unread> {
-    let mut read = partition.read(offset, limit);
+async fn read(partition: &Arc<Partition>, offset: i64, limit: ReadLimit, reader: Reader) -> Result<Read, Unread> {
+    let mut read = reader(partition, offset, limit);
     if let Err(ReadError::Cold) = read {
         let partition = partition.clone();
         let waited =
-            tokio::task::spawn_blocking(move || partition.read(offset, ReadLimit { wait: Wait::Yes, ..limit }));
+            tokio::task::spawn_blocking(move || reader(&partition, offset, ReadLimit { wait: Wait::Yes, ..limit }));
         read = waited.await.unwrap_or(read);
     }
     read.map_err(|error| match error {

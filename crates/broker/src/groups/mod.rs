@@ -3,6 +3,7 @@
 mod clients;
 mod config;
 mod history;
+mod staging;
 mod tenant;
 
 use std::collections::BTreeMap;

@@ -16,8 +16,9 @@ type Waiter = oneshot::Sender<Reply<Answer>>;
 
 pub struct Groups {
     machine: Coordinator<Waiter>,
-    output: Output<Waiter>,
-    draft: Draft,
+    pub(super) output: Output<Waiter>,
+    pub(super) draft: Draft,
+    pub(super) fences: super::staging::Fences,
     history_draft: Draft,
     has_history: bool,
 }
@@ -44,8 +45,7 @@ impl Tenant for Groups {
         let coordinators = host.catalog.topic(OFFSETS_TOPIC).map_or(1, |offsets| offsets.shards.len());
         let mut loader =
             Loader::new(host.setup.config.clone(), uuid::Uuid::new_v4().as_u64_pair().0).one_of(coordinators);
-        partition
-            .scan(|_, record| loader.replay(Record { key: record.key.unwrap_or_default(), value: record.value }))?;
+        partition.scan(|header, record| super::staging::replay(&mut loader, header, record))?;
         if let Some(history) = host.history() {
             history.scan(|_, record| {
                 loader.replay_history(Record { key: record.key.unwrap_or_default(), value: record.value });
@@ -62,6 +62,7 @@ impl Tenant for Groups {
             machine,
             output,
             draft: Draft::default(),
+            fences: Default::default(),
             history_draft: Draft::default(),
             has_history: host.history().is_some(),
         })

@@ -54,6 +54,9 @@ struct Loaded<T> {
     alarm_ms: u64,
 }
 
+/// What a step returned, the number of the last write before it, and the load that it belongs to.
+type Stepped<R> = Result<(R, u64, Arc<Written>), ResponseError>;
+
 /// What the alarm task does next.
 enum Next {
     WakeAt(Option<u64>),
@@ -73,7 +76,22 @@ impl<T: Tenant> Host<T> {
         self: &Arc<Self>,
         act: F,
     ) -> impl Future<Output = Result<R, ResponseError>> + use<T, R, F> {
-        let (stepped, timeout) = (self.step(act), self.write_timeout);
+        self.when_written(self.step(act))
+    }
+
+    /// As [`ask`](Self::ask), for a step that needs more than the machine.
+    pub fn ask_tenant<R, F: FnOnce(&mut T, &Arc<Written>, Time) -> Reply<R>>(
+        self: &Arc<Self>,
+        act: F,
+    ) -> impl Future<Output = Result<R, ResponseError>> + use<T, R, F> {
+        self.when_written(self.step_tenant(act))
+    }
+
+    fn when_written<R>(
+        &self,
+        stepped: Stepped<Reply<R>>,
+    ) -> impl Future<Output = Result<R, ResponseError>> + use<T, R> {
+        let timeout = self.write_timeout;
         async move {
             let (reply, earlier_write, written) = stepped?;
             written.wait_for(reply.after_write, earlier_write, timeout).await.map(|()| reply.response)
@@ -96,11 +114,11 @@ impl<T: Tenant> Host<T> {
         let _ = self.step(act);
     }
 
-    /// Also returns the number of the last write before this step.
-    fn step<R>(
-        self: &Arc<Self>,
-        act: impl FnOnce(&mut T::Machine, &mut T::Step<'_>) -> R,
-    ) -> Result<(R, u64, Arc<Written>), ResponseError> {
+    fn step<R>(self: &Arc<Self>, act: impl FnOnce(&mut T::Machine, &mut T::Step<'_>) -> R) -> Stepped<R> {
+        self.step_tenant(|tenant, _, now| tenant.step(now, &self.catalog, act))
+    }
+
+    fn step_tenant<R>(self: &Arc<Self>, act: impl FnOnce(&mut T, &Arc<Written>, Time) -> R) -> Stepped<R> {
         let mut state = self.state.lock();
         let loaded = match &mut *state {
             State::Loaded(loaded) => loaded,
@@ -112,7 +130,7 @@ impl<T: Tenant> Host<T> {
             if loaded.written.has_failed() {
                 return None;
             }
-            let outcome = loaded.tenant.step(now, &self.catalog, act);
+            let outcome = act(&mut loaded.tenant, &loaded.written, now);
             // Under the lock, so that writes reach the log in the order of their steps.
             loaded.tenant.propose(self, &loaded.written, now);
             Some(outcome)
@@ -130,6 +148,10 @@ impl<T: Tenant> Host<T> {
         drop(state);
         T::run(self, &written, errands);
         Ok((outcome, earlier_write, written))
+    }
+
+    pub fn log(&self) -> Option<Arc<Partition>> {
+        self.catalog.shards.store.shard(self.shard).partition(self.partition)
     }
 
     fn now(&self) -> Time {
@@ -166,8 +188,7 @@ impl<T: Tenant> Host<T> {
 
     /// Replays the partition into a new machine. All that was proposed to it must have been applied.
     async fn load(self: &Arc<Self>, reign: &Arc<Reign>) -> kohort_log::Result<()> {
-        let store = &self.catalog.shards.store;
-        let Some(partition) = store.shard(self.shard).partition(self.partition) else { return Ok(()) };
+        let Some(partition) = self.log() else { return Ok(()) };
         let is_small = partition.size_bytes() + T::other_bytes(self) <= INLINE_LOAD_BYTES;
         let (host, reign) = (self.clone(), reign.clone());
         let load = move || host.replay(&partition, reign);

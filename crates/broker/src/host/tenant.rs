@@ -54,8 +54,13 @@ pub struct Draft(Builder);
 impl Draft {
     /// There must be a record.
     pub fn batch<'a>(&mut self, records: impl Iterator<Item = Record<'a>>, now: Time) -> &[u8] {
+        self.fill(records).finish(now.wall_ms)
+    }
+
+    /// For a batch that is finished in another way.
+    pub fn fill<'a>(&mut self, records: impl Iterator<Item = Record<'a>>) -> &mut Builder {
         records.for_each(|record| self.0.push(record.key, record.value));
-        self.0.finish(now.wall_ms)
+        &mut self.0
     }
 
     /// Gives back the memory of an unusually large batch.

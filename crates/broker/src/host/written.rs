@@ -40,6 +40,10 @@ impl Written {
         Box::new(move |results: &[AppendResult]| outcome.set(results.iter().all(Result::is_ok).then_some(write)))
     }
 
+    pub fn committed(&self) -> u64 {
+        self.count.borrow().committed
+    }
+
     pub fn has_failed(&self) -> bool {
         self.count.borrow().failed
     }

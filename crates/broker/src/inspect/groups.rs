@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use kohort_groups::diagnosis::{self, WINDOW_MS};
 use kohort_groups::{Reply, partition_for};
-use kohort_views::{Event, Group, GroupPartition, History, NoView};
+use kohort_views::{Event, Group, GroupPartition, History, NoView, OpenTransaction};
 
 use super::hiding::{self, Screen};
 use super::logs::{self, Log, LogQuery};
@@ -126,12 +126,18 @@ pub async fn finish<T: Send + 'static>(
     })
     .await?;
     let (logs, coordinator) = (logs::ask(broker, &wants.queries).await, broker.shards.node_id);
+    let waits =
+        logs.iter().flatten().flat_map(|log| log.backlogs.iter().map(|it| it.waits_for).chain([log.first_wait]));
+    let names = broker.transactional_ids(waits.flatten().map(|open| open.producer_id).collect()).await;
     elsewhere(move || {
         let (mut places, now_ms) = (wants.places.iter(), wall_ms());
         let finish = |((mut group, recent), is_narrowed): (Draft, bool)| {
             for (row, place) in group.partitions.iter_mut().zip(&mut places) {
                 if let Some((query, log)) = place.and_then(|at| wants.queries.get(at).zip(logs[at].as_ref())) {
                     fill(row, group.assigned_at_ms, query, log, now_ms);
+                    row.waits_for
+                        .iter_mut()
+                        .for_each(|open| open.transactional_id = names.get(&open.producer_id).cloned());
                 }
             }
             group.coordinator = coordinator;
@@ -188,13 +194,21 @@ impl Wants {
 
 fn fill(row: &mut GroupPartition, assigned_at_ms: Option<i64>, query: &LogQuery, log: &Log, now_ms: i64) {
     (row.start_offset, row.end_offset) = (Some(log.bounds.start), Some(log.bounds.end));
+    let view = |open: kohort_log::Open| OpenTransaction {
+        producer_id: open.producer_id,
+        transactional_id: None,
+        first_offset: open.first_offset,
+        started_at_ms: open.started_ms,
+    };
     let Some(offset) = row.committed_offset else {
+        row.waits_for = log.first_wait.map(view);
         let at = assigned_at_ms.and_then(|at_ms| query.times_ms.binary_search(&at_ms).ok());
         row.unread_at_ms = at.and_then(|at| *log.timestamps.get(at)?);
         return;
     };
     let Some(backlog) = query.offsets.binary_search(&offset).ok().and_then(|at| log.backlogs.get(at)) else { return };
     (row.lag, row.unread_at_ms) = (Some(backlog.records), backlog.timestamp.filter(|_| backlog.records > 0));
+    row.waits_for = backlog.waits_for.map(view);
     row.lag_seconds = match backlog.records {
         0 => Some(0.0),
         _ => backlog.timestamp.map(|at_ms| (now_ms - at_ms).max(0) as f64 / 1e3),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kohort_log::{Backlog, Bounds, Partition, PartitionId, ShardId};
+use kohort_log::{Backlog, Bounds, Open, Partition, PartitionId, ShardId};
 use kohort_views::NoView;
 use serde::{Deserialize, Serialize};
 
@@ -40,11 +40,19 @@ pub struct Log {
     pub backlogs: Vec<Backlog>,
     /// One for each of its times.
     pub timestamps: Vec<Option<i64>>,
+    /// The transaction that holds back a reader from the log's start.
+    pub first_wait: Option<Open>,
 }
 
 impl Log {
     pub fn of(partition: &Partition) -> Self {
-        Self { bounds: partition.bounds(), size_bytes: partition.size_bytes(), backlogs: vec![], timestamps: vec![] }
+        Self {
+            bounds: partition.bounds(),
+            size_bytes: partition.size_bytes(),
+            backlogs: vec![],
+            timestamps: vec![],
+            first_wait: None,
+        }
     }
 }
 
@@ -65,6 +73,11 @@ pub async fn ask(broker: &Arc<Broker>, queries: &[LogQuery]) -> Vec<Option<Log>>
     logs
 }
 
+fn first_wait(partition: &Partition) -> Option<Open> {
+    let Bounds { start, end } = partition.bounds();
+    (partition.stable_offset() < end).then(|| partition.backlog(start).ok()?.waits_for)?
+}
+
 /// The partition, if this node leads it.
 pub fn led(broker: &Broker, shard: ShardId, id: PartitionId) -> Option<Arc<Partition>> {
     broker.leadership.reign(shard)?;
@@ -80,6 +93,7 @@ pub async fn read(broker: &Arc<Broker>, queries: Vec<LogQuery>) -> Result<Vec<Op
         Some(Log {
             backlogs: backlogs(&partition, &query.offsets, exact_each).ok()?,
             timestamps: query.times_ms.iter().map(first_since).collect(),
+            first_wait: first_wait(&partition),
             ..Log::of(&partition)
         })
     };
@@ -104,7 +118,7 @@ fn backlogs(partition: &Partition, offsets: &[i64], exact: usize) -> kohort_log:
                 Some((early, late)) => {
                     let share = (offset - low) as f64 / (high - low) as f64;
                     let timestamp = Some(early + ((late - early) as f64 * share) as i64);
-                    Backlog { records: last.records + high - offset, timestamp }
+                    Backlog { records: last.records + high - offset, timestamp, waits_for: None }
                 }
                 None => partition.backlog(offset)?,
             });

@@ -62,7 +62,7 @@ impl<'a> Change<'a> {
     /// Whether a topic of this name could be created.
     pub fn check_new_name(&self, name: &str) -> Result<(), ErrorCode> {
         check_name(name)?;
-        if RESERVED_NAMES.contains(&name) {
+        if RESERVED_NAMES.contains(&collision_key(name).as_str()) && self.catalog.topic(name).is_none() {
             return Err(ErrorCode::new(ResponseError::InvalidRequest, format!("The name {name} is reserved.")));
         }
         let key = collision_key(name);
@@ -88,6 +88,18 @@ impl<'a> Change<'a> {
         assignments: &[&[BrokerId]],
     ) -> Result<Arc<Topic>, ErrorCode> {
         self.check_new_name(name)?;
+        self.add_topic(name, partitions, replication_factor, overrides, assignments)
+    }
+
+    /// As [`create_topic`](Self::create_topic), for a name that is known to be free.
+    pub fn add_topic(
+        &mut self,
+        name: &str,
+        partitions: Option<i32>,
+        replication_factor: Option<i32>,
+        overrides: Overrides,
+        assignments: &[&[BrokerId]],
+    ) -> Result<Arc<Topic>, ErrorCode> {
         let settings = self.catalog.settings();
         let partitions = partitions.unwrap_or_else(|| settings.get(keys::NUM_PARTITIONS));
         let factor = replication_factor.unwrap_or_else(|| settings.get(keys::DEFAULT_REPLICATION_FACTOR));
@@ -119,7 +131,10 @@ impl<'a> Change<'a> {
             return Err(ErrorCode::new(ResponseError::InvalidPartitions, message));
         }
         if topic.is_internal() && held > 0 {
-            return Err(ErrorCode::new(ResponseError::InvalidPartitions, "Growing this topic would lose every group."));
+            return Err(ErrorCode::new(
+                ResponseError::InvalidPartitions,
+                "Growing this topic would lose its coordinators' state.",
+            ));
         }
         let (first, added) = (self.books.partitions + self.new_partitions, (partitions - held) as usize);
         if self.new_partitions + added > self.allowance || first + added > MAX_PARTITIONS {
@@ -158,7 +173,10 @@ impl<'a> Change<'a> {
 
     pub fn delete_topic(&mut self, topic: &Topic) -> Result<(), ErrorCode> {
         if topic.is_internal() {
-            return Err(ErrorCode::new(ResponseError::InvalidRequest, "Deleting this topic would lose every group."));
+            return Err(ErrorCode::new(
+                ResponseError::InvalidRequest,
+                "Deleting this topic would lose its coordinators' state.",
+            ));
         }
         self.topics.insert(topic.id, None);
         Ok(())
@@ -176,7 +194,7 @@ impl<'a> Change<'a> {
     pub fn configure_topic(&mut self, topic: &Topic, overrides: Overrides) -> Result<(), ErrorCode> {
         let config = self.catalog.settings().topic_config(&overrides);
         if topic.is_internal() && (config.delete || !config.compact) {
-            let message = "This topic must keep cleanup.policy=compact, or groups would lose their offsets.";
+            let message = "This topic must keep cleanup.policy=compact, or its coordinators would lose their state.";
             return Err(ErrorCode::new(ResponseError::InvalidConfig, message));
         }
         self.put(Topic { overrides, config, ..topic.clone() });

@@ -61,7 +61,7 @@ impl Broker {
     }
 
     /// Waits until the records before `offset` have been taken in.
-    pub(super) async fn reach_metadata(&self, offset: i64) {
+    pub async fn reach_metadata(&self, offset: i64) {
         let mut offsets = self.catalog.offset.subscribe();
         loop {
             self.catch_up();

@@ -28,7 +28,7 @@ use parking_lot::{Mutex, RwLock};
 pub use producer_ids::ProducerIds;
 pub use records::{Owner, stored_offsets_topic};
 use tokio::sync::watch;
-pub use topic::{MAX_NAME_BYTES, OFFSETS_TOPIC, Topic, check_name, random_id};
+pub use topic::{MAX_NAME_BYTES, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, check_name, random_id};
 use uuid::Uuid;
 
 use crate::access::{Authorizer, Operation, Resource};

@@ -8,8 +8,9 @@ use uuid::Uuid;
 use crate::wire::{ErrorCode, ResponseError};
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
-/// Kafka's other internal topics. Their names stay free for what they mean there.
-pub const RESERVED_NAMES: [&str; 3] = ["__cluster_metadata", "__transaction_state", "__share_group_state"];
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+/// Kafka's other internal topics. No client may create one.
+pub const RESERVED_NAMES: [&str; 3] = ["__cluster_metadata", TRANSACTIONS_TOPIC, "__share_group_state"];
 pub const MAX_NAME_BYTES: usize = 249;
 
 /// Never changed: a change publishes a new one in its place.
@@ -27,7 +28,7 @@ pub struct Topic {
 
 impl Topic {
     pub fn is_internal(&self) -> bool {
-        self.name.as_str() == OFFSETS_TOPIC
+        [OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&self.name.as_str())
     }
 
     pub fn partition_count(&self) -> i32 {

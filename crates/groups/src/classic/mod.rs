@@ -223,10 +223,14 @@ impl<W> ClassicGroup<W> {
 
     /// Checks who commits, and counts the commit as a sign of life.
     pub fn admit_commit(&mut self, turn: &mut Turn<W>, caller: &Caller, claim: &Claim) -> Result<(), ResponseError> {
-        if claim.generation < 0 && self.phase == Phase::Empty {
+        if claim.generation < 0 && self.phase == Phase::Empty || claim.is_producer_alone() {
             return Ok(());
         }
         let index = self.current_member(claim)?;
+        if claim.stager.is_some() {
+            // It comes on a producer's connection, and says nothing of the member's own.
+            return Ok(());
+        }
         if self.phase == Phase::Syncing {
             return Err(ResponseError::RebalanceInProgress);
         }

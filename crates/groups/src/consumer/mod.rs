@@ -286,7 +286,7 @@ impl ConsumerGroup {
         mut partitions: impl Iterator<Item = TopicPartition>,
     ) -> Result<(), ResponseError> {
         let epoch = claim.generation;
-        if epoch < 0 && self.members.is_empty() {
+        if epoch < 0 && self.members.is_empty() || claim.is_producer_alone() {
             return Ok(());
         }
         let member = self.members.get(claim.member_id.as_bytes()).ok_or(ResponseError::UnknownMemberId)?;

@@ -22,6 +22,11 @@ impl CompiledRegex {
         let regex = request.subscribed_topic_regex.as_ref().filter(|regex| !regex.is_empty())?;
         Some(Self(Pattern::compile(regex)))
     }
+
+    /// For other names that Kafka matches in the same way. `None` if the regex is refused.
+    pub fn matcher(regex: &str) -> Option<impl Fn(&str) -> bool + use<>> {
+        Pattern::compile(regex).ok().map(|pattern| move |name: &str| pattern.matches(name))
+    }
 }
 
 #[derive(Clone)]

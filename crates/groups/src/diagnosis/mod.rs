@@ -4,6 +4,7 @@ mod assignment;
 mod offsets;
 mod past;
 mod storm;
+mod transactions;
 pub mod words;
 
 use kohort_views::{Event, Group, GroupSummary, Health};
@@ -19,6 +20,7 @@ pub fn complete(group: &mut Group, recent: &[Event]) {
         findings.extend(assignment::findings(group, subscriptions));
     }
     findings.extend(offsets::findings(group));
+    findings.extend(transactions::blocked(group));
     findings.extend(past::findings(group, recent));
     findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.kind));
     group.coverage = coverage;

@@ -70,7 +70,7 @@ enum Scope {
 
 impl Reset {
     pub fn of<W>(group: &Group<W>, turn: &mut Turn<W>, caller: &Caller, claim: &Claim) -> Self {
-        if claim.generation >= 0 {
+        if claim.generation >= 0 || claim.stager.is_some() {
             return Self::default();
         }
         let is_tool = caller.client_id.starts_with("adminclient-") || caller.client_id == "kohort";

@@ -78,8 +78,21 @@ impl<W> Coordinator<W> {
         caller: &Caller,
         request: &OffsetCommitRequest,
     ) -> Reply<OffsetCommitResponse> {
+        self.commit_or_stage(step, caller, request, None)
+    }
+
+    /// With a `stager`, the offsets wait for that producer's [marker](Self::mark), and the host must write the step's
+    /// records in its transaction.
+    pub fn commit_or_stage(
+        &mut self,
+        step: &mut Step<W>,
+        caller: &Caller,
+        request: &OffsetCommitRequest,
+        stager: Option<i64>,
+    ) -> Reply<OffsetCommitResponse> {
         let topics: Vec<_> = request.topics.iter().map(|t| Resolved::new(step.metadata, caller.version, t)).collect();
         let claim = Claim::new(&request.member_id, &request.group_instance_id, request.generation_id_or_member_epoch);
+        let claim = Claim { stager, ..claim };
         let refuse = |error| topics.iter().map(|topic| topic.respond(|_, _| Err(error))).collect();
         let size_bytes: usize = topics.iter().map(|topic| topic.records_bytes(&request.group_id)).sum();
         let index = match (claim.generation, caller.version) {
@@ -106,12 +119,17 @@ impl<W> Coordinator<W> {
                 let expire_wall_ms = expire_wall_ms.map(|ms| turn.now.wall_ms.saturating_add(ms));
                 let mut reset = Reset::of(group, turn, caller, &claim);
                 let responses =
-                    topics.iter().map(|topic| group.offsets.commit(turn, topic, expire_wall_ms, &mut reset));
+                    topics.iter().map(|topic| group.offsets.commit(turn, topic, expire_wall_ms, stager, &mut reset));
                 let responses = responses.collect();
                 reset.note(turn, caller);
                 responses
             }),
         };
+        if let Some(producer_id) = stager.filter(|_| !step.output.records.is_empty()) {
+            let places =
+                topics.iter().flat_map(|topic| topic.partitions().map(|it| (topic.name.as_str(), it.partition)));
+            self.stagers.note(producer_id, &request.group_id, places);
+        }
         reply.map(|topics| OffsetCommitResponse::default().with_topics(topics))
     }
 }
@@ -122,12 +140,16 @@ impl Offsets {
         turn: &mut Turn<W>,
         resolved: &Resolved,
         expire_wall_ms: Option<i64>,
+        stager: Option<i64>,
         reset: &mut Reset,
     ) -> OffsetCommitResponseTopic {
         let name = &resolved.name;
         let Ok(topic) = resolved.topic else { return resolved.respond(|_, _| Ok(())) };
-        if let Some(stale) = self.topics.get_mut(name).filter(|stored| !stored.belong_to(Some(topic))) {
-            stale.erase_where(turn, name, |_| true);
+        // A transaction writes no tombstones. The records that it leaves name a deleted topic, and read as absent.
+        if let Some(stale) =
+            self.topics.get_mut(name).filter(|stored| stager.is_none() && !stored.belong_to(Some(topic)))
+        {
+            stale.erase(turn, name);
         }
         let stored = self.topic_mut(name, topic.id);
         let response = resolved.respond(|topic, partition| {
@@ -148,7 +170,7 @@ impl Offsets {
             };
             turn.output.records.offset(turn.group_id, name, topic.id, &offset);
             reset.see(name, offset.partition, || Some(stored.get(offset.partition)?.offset), offset.offset);
-            stored.insert(offset);
+            stored.put(offset, stager);
             Ok(())
         });
         if !stored.trim() {

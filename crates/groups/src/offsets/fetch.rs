@@ -8,7 +8,7 @@ use kafka_protocol::messages::offset_fetch_response::{
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
 
-use super::{Offset, Offsets};
+use super::{Offset, Offsets, TopicOffsets};
 use crate::group::Membership;
 use crate::{Coordinator, Metadata, Reply};
 
@@ -65,6 +65,17 @@ impl<W> Coordinator<W> {
         version: i16,
         request: &OffsetFetchRequestGroup,
     ) -> Reply<OffsetFetchResponseGroup> {
+        self.fetch_offsets_if(metadata, version, request, false)
+    }
+
+    /// With `stable`, a partition for which a transaction has staged an offset gets UNSTABLE_OFFSET_COMMIT.
+    pub fn fetch_offsets_if(
+        &self,
+        metadata: &dyn Metadata,
+        version: i16,
+        request: &OffsetFetchRequestGroup,
+        stable: bool,
+    ) -> Reply<OffsetFetchResponseGroup> {
         self.read(&request.group_id, |group| {
             if let Some(Membership::Consumer(group)) = group.map(|group| &group.membership)
                 && let Err(error) = group.admit_fetch(request.member_id.as_deref(), request.member_epoch)
@@ -73,19 +84,21 @@ impl<W> Coordinator<W> {
             }
             let offsets = group.map(|group| &group.offsets);
             let topics = match &request.topics {
-                Some(topics) => topics.iter().map(|topic| fetch_topic(offsets, metadata, version, topic)).collect(),
-                None => offsets.map_or_else(Vec::new, |offsets| fetch_all(offsets, metadata)),
+                Some(topics) => {
+                    topics.iter().map(|topic| fetch_topic(offsets, metadata, version, topic, stable)).collect()
+                }
+                None => offsets.map_or_else(Vec::new, |offsets| fetch_all(offsets, metadata, stable)),
             };
             OffsetFetchResponseGroup::default().with_group_id(request.group_id.clone()).with_topics(topics)
         })
     }
 }
 
-fn fetch_all(offsets: &Offsets, metadata: &dyn Metadata) -> Vec<OffsetFetchResponseTopics> {
+fn fetch_all(offsets: &Offsets, metadata: &dyn Metadata, stable: bool) -> Vec<OffsetFetchResponseTopics> {
     let topics = offsets.topics.iter().filter_map(|(name, stored)| {
-        let topic = metadata.topic(name).filter(|topic| stored.belong_to(Some(*topic)))?;
+        let topic = metadata.topic(name).filter(|topic| stored.belong_to(Some(*topic)) && !stored.pages.is_empty())?;
         let response = OffsetFetchResponseTopics::default().with_name(TopicName(name.clone())).with_topic_id(topic.id);
-        Some(response.with_partitions(stored.iter().map(found).collect()))
+        Some(response.with_partitions(stored.iter().map(|offset| stored.answer(offset.partition, stable)).collect()))
     });
     topics.collect()
 }
@@ -95,14 +108,22 @@ fn fetch_topic(
     metadata: &dyn Metadata,
     version: i16,
     request: &OffsetFetchRequestTopics,
+    stable: bool,
 ) -> OffsetFetchResponseTopics {
     let name = if version < 10 { Some(request.name.0.clone()) } else { metadata.topic_name(request.topic_id) };
     let Some(name) = name else { return refuse_topic(request, ResponseError::UnknownTopicId) };
     let stored = offsets.and_then(|offsets| offsets.topics.get(&name));
     let stored = stored.filter(|stored| stored.belong_to(metadata.topic(&name)));
-    respond(request, |partition| {
-        stored.and_then(|stored| stored.get(partition)).map_or_else(|| absent(partition), found)
-    })
+    respond(request, |partition| stored.map_or_else(|| absent(partition), |stored| stored.answer(partition, stable)))
+}
+
+impl TopicOffsets {
+    fn answer(&self, partition: i32, stable: bool) -> OffsetFetchResponsePartitions {
+        if stable && self.staged.contains_key(&partition) {
+            return absent(partition).with_error_code(ResponseError::UnstableOffsetCommit.code());
+        }
+        self.get(partition).map_or_else(|| absent(partition), found)
+    }
 }
 
 pub(crate) fn refuse_topic(request: &OffsetFetchRequestTopics, error: ResponseError) -> OffsetFetchResponseTopics {

@@ -4,6 +4,7 @@ mod commit;
 mod delete;
 mod expiry;
 mod fetch;
+mod staged;
 
 use std::collections::BTreeSet;
 
@@ -11,6 +12,8 @@ pub(crate) use expiry::Sweep;
 pub use fetch::{offset_fetch_groups, offset_fetch_response};
 pub(crate) use fetch::{refuse_fetch, refuse_topic};
 use kafka_protocol::protocol::StrBytes;
+use staged::StagedOffsets;
+pub(crate) use staged::Stagers;
 use uuid::Uuid;
 
 use crate::history::Lost;
@@ -64,6 +67,7 @@ pub(crate) struct TopicOffsets {
     /// Each page is the sorted offsets of a run of partitions: as tight as one sorted list, but an insertion never
     /// moves more than a page. The last page is not empty.
     pages: Vec<Vec<Offset>>,
+    staged: StagedOffsets,
 }
 
 impl TopicOffsets {
@@ -86,7 +90,7 @@ impl TopicOffsets {
         self.locate(partition).map(|(page, at)| &self.pages[page][at])
     }
 
-    pub fn insert(&mut self, offset: Offset) {
+    fn insert(&mut self, offset: Offset) {
         let page = offset.partition as usize / Self::PAGE_PARTITIONS;
         if page >= self.pages.len() {
             self.pages.reserve_exact(page + 1 - self.pages.len());
@@ -114,13 +118,22 @@ impl TopicOffsets {
     /// Returns whether any offsets are left.
     fn trim(&mut self) -> bool {
         while self.pages.pop_if(|page| page.is_empty()).is_some() {}
-        !self.pages.is_empty()
+        !self.pages.is_empty() || !self.staged.is_empty()
     }
 
-    /// Removes offsets and writes their tombstones. Returns whether any are left.
+    /// Removes all offsets, staged ones too, and writes their tombstones. Returns false, as none are left.
+    fn erase<W>(&mut self, turn: &mut Turn<W>, topic: &str) -> bool {
+        for partition in std::mem::take(&mut self.staged).into_keys().filter(|&partition| self.get(partition).is_none())
+        {
+            turn.output.records.tombstone(turn.group_id, Key::Offset { topic, partition });
+        }
+        self.erase_where(turn, topic, |_| true)
+    }
+
+    /// Removes offsets and writes their tombstones, sparing partitions with a staged one. Returns whether any are left.
     fn erase_where<W>(&mut self, turn: &mut Turn<W>, topic: &str, mut doomed: impl FnMut(&Offset) -> bool) -> bool {
         for page in &mut self.pages {
-            for offset in page.extract_if(.., |offset| doomed(offset)) {
+            for offset in page.extract_if(.., |offset| doomed(offset) && !self.staged.contains_key(&offset.partition)) {
                 turn.output.records.tombstone(turn.group_id, Key::Offset { topic, partition: offset.partition });
             }
         }
@@ -150,7 +163,7 @@ impl Offsets {
         let topic = &mut self.topics[index];
         if !id.is_nil() && topic.id != id {
             if !topic.id.is_nil() {
-                topic.pages.clear();
+                *topic = TopicOffsets::default();
             }
             topic.id = id;
         }
@@ -160,12 +173,16 @@ impl Offsets {
     /// Returns whether there was such an offset.
     pub fn remove(&mut self, name: &str, partition: i32) -> bool {
         let Some(topic) = self.topics.get_mut(name.as_bytes()) else { return false };
-        let Some((page, at)) = topic.locate(partition) else { return false };
-        topic.pages[page].remove(at);
+        let was_staged = topic.staged.remove(&partition).is_some();
+        let was_committed = topic.locate(partition).map(|(page, at)| topic.pages[page].remove(at)).is_some();
         if !topic.trim() {
             self.topics.swap_remove(name.as_bytes());
         }
-        true
+        was_staged || was_committed
+    }
+
+    pub fn erase<W>(&mut self, turn: &mut Turn<W>) {
+        self.topics.retain(|name, topic| topic.erase(turn, name));
     }
 
     pub fn erase_where<W>(&mut self, turn: &mut Turn<W>, mut doomed: impl FnMut(&str, &Offset) -> bool) {
@@ -197,9 +214,10 @@ impl Offsets {
     pub fn drop_deleted_topics<W>(&mut self, turn: &mut Turn<W>, suspect: impl Fn(&str) -> bool) {
         let mut lost = Lost::default();
         self.topics.retain(|name, topic| {
-            !suspect(name)
-                || topic.belong_to(turn.metadata.topic(name))
-                || topic.erase_where(turn, name, |offset| lost.add(name, offset.partition))
+            !suspect(name) || topic.belong_to(turn.metadata.topic(name)) || {
+                topic.iter().for_each(|offset| _ = lost.add(name, offset.partition));
+                topic.erase(turn, name)
+            }
         });
         lost.note_deleted(turn, None);
     }

@@ -1,6 +1,7 @@
 //! Writes batches: the broker's own, and a producer's with other records or another codec.
 
 use super::*;
+use crate::Marker;
 
 /// Builds an uncompressed batch whose records share one timestamp. It keeps its buffer between batches.
 #[derive(Default)]
@@ -37,14 +38,31 @@ impl Builder {
 
     /// Ends the batch, which must have a record. The next `push` starts another.
     pub fn finish(&mut self, timestamp: i64) -> &[u8] {
+        self.finish_as(0, (-1, -1, -1), timestamp)
+    }
+
+    /// Ends the batch as a part of that producer's transaction.
+    pub fn finish_in_transaction(&mut self, producer_id: i64, epoch: i16, timestamp: i64) -> &[u8] {
+        self.finish_as(TRANSACTIONAL, (producer_id, epoch, 0), timestamp)
+    }
+
+    pub(crate) fn marker(&mut self, marker: &Marker, timestamp: i64) -> &[u8] {
+        let [a, b, c, d] = marker.coordinator_epoch.to_be_bytes();
+        self.push(&if marker.is_commit { COMMIT_KEY } else { [0; 4] }, Some(&[0, 0, a, b, c, d]));
+        self.finish_as(TRANSACTIONAL | CONTROL, (marker.producer_id, marker.producer_epoch, -1), timestamp)
+    }
+
+    fn finish_as(&mut self, attributes: u8, (producer_id, epoch, sequence): (i64, i16, i32), timestamp: i64) -> &[u8] {
         let count = std::mem::take(&mut self.count);
         let batch = &mut self.bytes[..];
         batch[MAGIC] = 2;
         put(batch, LAST_OFFSET_DELTA, &(count - 1).to_be_bytes());
         put(batch, BASE_TIMESTAMP, &timestamp.to_be_bytes());
         put(batch, MAX_TIMESTAMP, &timestamp.to_be_bytes());
-        // No producer: its id, epoch and sequence are all -1.
-        batch[PRODUCER_ID..RECORD_COUNT].fill(0xff);
+        batch[ATTRIBUTES + 1] = attributes;
+        put(batch, PRODUCER_ID, &producer_id.to_be_bytes());
+        put(batch, PRODUCER_EPOCH, &epoch.to_be_bytes());
+        put(batch, BASE_SEQUENCE, &sequence.to_be_bytes());
         put(batch, RECORD_COUNT, &count.to_be_bytes());
         seal(batch);
         batch

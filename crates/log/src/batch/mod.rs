@@ -93,6 +93,7 @@ impl<'a> Header<'a> {
         if self.has_log_append_time() { self.max_timestamp() } else { i64::from_be_bytes(self.field(BASE_TIMESTAMP)) }
     }
 
+    /// Whether the batch is a transaction's marker.
     pub fn is_control(self) -> bool {
         self.has(CONTROL)
     }
@@ -130,6 +131,9 @@ impl<'a> Header<'a> {
         i64::from_be_bytes(self.field(BASE_TIMESTAMP)).wrapping_add(record.timestamp_delta)
     }
 }
+
+/// The key of a commit marker's record: version 0 and type 1. An abort's type is 0.
+pub const COMMIT_KEY: [u8; 4] = [0, 0, 0, 1];
 
 /// One whole batch.
 #[derive(Clone, Copy)]

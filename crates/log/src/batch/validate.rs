@@ -105,10 +105,12 @@ fn check_header(batch: Batch) -> Result<(), Invalid> {
         Invalid::Malformed("it has no records")
     } else if header.last_offset_delta() != header.record_count() - 1 {
         Invalid::Malformed("its record count and last offset delta disagree")
-    } else if header.has(CONTROL) {
+    } else if header.is_control() {
         Invalid::Malformed("clients may not write control records")
     } else if header.producer_id() >= 0 && header.base_sequence() < 0 {
         Invalid::Malformed("it has a producer id but no sequence")
+    } else if header.is_transactional() && (header.producer_id() < 0 || header.producer_epoch() < 0) {
+        Invalid::Malformed("it is transactional but has no producer")
     } else {
         return Ok(());
     })

@@ -3,18 +3,15 @@
 //! A copy has a file name of its own, and the old files go only after the next checkpoint. A crash in between finds
 //! the old segments, whole.
 
-use std::io::ErrorKind;
-use std::sync::Arc;
-
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::offset_map::OffsetMap;
+use super::pass::Pass;
 use crate::Partition;
-use crate::batch::{Batch, Codec, NO_TIMESTAMP, rebuild};
 use crate::disk::Wait;
-use crate::error::{Error, Result};
-use crate::partition::{Segment, State, Summary};
+use crate::error::Result;
+use crate::partition::{AbortedSet, Segment, State};
 
 const MAX_TOMBSTONE_MARKS: usize = 32;
 
@@ -73,7 +70,7 @@ impl Partition {
         let Some(map) = plan.map_keys(policy, go_on)? else { return Ok(false) };
         let reached = plan.segments.partition_point(|segment| segment.summary.base_offset < map.covered.end);
         let mut rest = &plan.segments[..reached];
-        let mut pass = Pass { partition: self, plan: &plan, map, go_on, kept_new_tombstone: false };
+        let mut pass = Pass::new(self, &plan, map, go_on);
         // Oldest first, so that a tombstone never goes before the values that it deletes.
         while !rest.is_empty() {
             let mut bytes = 0;
@@ -91,6 +88,7 @@ impl Partition {
         if state.rewrites != plan.rewrites {
             return Ok(false);
         }
+        state.ledger.transactions.forget_before(pass.map.covered.end);
         let progress = &mut state.ledger.cleaned;
         progress.clean_until = pass.map.covered.end;
         progress.tombstones.retain(|&(offset, _)| offset > plan.tombstones_expired_before);
@@ -105,13 +103,15 @@ impl Partition {
     }
 }
 
-struct Plan {
-    /// Sealed segments, from the log's start.
+pub(super) struct Plan {
+    /// Sealed segments, from the log's start and up to no open transaction.
     segments: Vec<Segment>,
     dirty_from: i64,
-    tombstones_expired_before: i64,
+    pub tombstones_expired_before: i64,
+    pub markers_expired_before: i64,
+    pub aborted: AbortedSet,
     /// Kept, even if empty, because they carry their producer's last sequence.
-    producers_last_batches: HashSet<i64>,
+    pub producers_last_batches: HashSet<i64>,
     segment_bytes: u64,
     rewrites: u64,
 }
@@ -132,12 +132,17 @@ fn plan(state: &mut State, policy: &Compaction, now_ms: i64) -> Option<Plan> {
         Trigger::Forced => bytes(&segments[clean..]) > 0,
         Trigger::DirtyRatio(_) => false,
     };
-    if let Some(active) = segments.last_mut().filter(|active| outgrown || is_overdue(active)) {
+    let stable_offset = ledger.stable_offset();
+    // Behind an open transaction, a new segment would bring compaction no nearer.
+    let may_seal = |active: &&mut Segment| active.summary.base_offset <= stable_offset;
+    if let Some(active) = segments.last_mut().filter(may_seal).filter(|active| outgrown || is_overdue(active)) {
         active.summary.sealed = true;
     }
 
     let is_ripe = |segment: &&Segment| {
-        segment.summary.sealed && (policy.min_lag_ms == 0 || age_ms(segment.summary.newest_ms()) >= policy.min_lag_ms)
+        segment.summary.sealed
+            && segment.summary.end_offset <= stable_offset
+            && (policy.min_lag_ms == 0 || age_ms(segment.summary.newest_ms()) >= policy.min_lag_ms)
     };
     let dirty = &segments[clean..clean + segments[clean..].iter().take_while(is_ripe).count()];
     let dirty_share = bytes(dirty) as f64 / (clean_bytes + bytes(dirty)) as f64;
@@ -154,6 +159,13 @@ fn plan(state: &mut State, policy: &Compaction, now_ms: i64) -> Option<Plan> {
         segments: segments[..reach].to_vec(),
         dirty_from,
         tombstones_expired_before: tombstones_expired_before.unwrap_or(0),
+        // No consumer of a log that is loaded into memory needs time to see a marker, and loading pays for each.
+        markers_expired_before: if matches!(policy.trigger, Trigger::Outgrown(_)) {
+            dirty_from
+        } else {
+            tombstones_expired_before.unwrap_or(0)
+        },
+        aborted: AbortedSet::new(ledger.transactions.aborted(0..segments[reach - 1].summary.end_offset)),
         producers_last_batches: ledger.producers.last_batches().collect(),
         segment_bytes: ledger.rolling.segment_bytes,
         rewrites: *rewrites,
@@ -171,6 +183,9 @@ impl Plan {
                 if !go_on() {
                     return Ok(None);
                 }
+                if batch.header.is_control() || self.aborted.contains(batch.header) {
+                    continue;
+                }
                 for record in segment.records(batch, &mut scratch)? {
                     let record = record?;
                     let offset = batch.header.offset_of(&record);
@@ -183,91 +198,5 @@ impl Plan {
         }
         map.skip_to(end);
         Ok(Some(map))
-    }
-}
-
-struct Pass<'a> {
-    partition: &'a Partition,
-    plan: &'a Plan,
-    map: OffsetMap,
-    go_on: &'a dyn Fn() -> bool,
-    kept_new_tombstone: bool,
-}
-
-impl Pass<'_> {
-    /// Replaces `group` by one segment. Returns false if told to stop, or if retention took the group meanwhile.
-    fn replace(&mut self, group: &[Segment], is_last: bool) -> Result<bool> {
-        let (first, last) = (&group[0].summary, &group[group.len() - 1].summary);
-        let volume = &*self.partition.volume;
-        let mut summary = Summary::new(first.base_offset, first.generation + 1, first.created_ms);
-        (summary.modified_ms, summary.sealed) = (last.modified_ms, true);
-        let mut copy = Segment::empty(volume, self.partition.id(), summary);
-        let copied = self.copy(group, &mut copy, is_last.then_some(last.end_offset));
-
-        let state = &mut *self.partition.state.lock();
-        let (is_pinned, segments) = (state.is_pinned(), &mut state.segments);
-        let at = segments.partition_point(|segment| segment.summary.base_offset < first.base_offset);
-        let is_there = segments.get(at).is_some_and(|segment| Arc::ptr_eq(&segment.log.file, &group[0].log.file));
-        if is_pinned || !is_there || !matches!(copied, Ok(true)) {
-            // No checkpoint names the copy, and the next try takes the same file names, so these go at once.
-            copy.abandon(volume)?;
-            return copied.map(|_| false);
-        }
-        let copy = Some(copy).filter(|copy| copy.log.bytes() > 0);
-        segments.splice(at..at + group.len(), copy).for_each(|old| old.discard(volume));
-        Ok(true)
-    }
-
-    /// The batch that ends at `final_offset` is kept even if empty, so that a consumer gets past the hole before it.
-    fn copy(&mut self, group: &[Segment], copy: &mut Segment, final_offset: Option<i64>) -> Result<bool> {
-        let volume = &*self.partition.volume;
-        let (mut scratch, mut kept) = (Vec::new(), Vec::new());
-        for segment in group {
-            let mut batches = segment.batches_from(0);
-            while let Some(batch) = batches.next()? {
-                if !(self.go_on)() {
-                    return Ok(false);
-                }
-                let header = batch.header;
-                let (count, max_timestamp) = self.sift(segment, batch, &mut scratch, &mut kept)?;
-                let is_needed = Some(header.end_offset()) == final_offset
-                    || self.plan.producers_last_batches.contains(&header.base_offset());
-                let thinned = match count {
-                    0 if !is_needed => continue,
-                    _ if count == header.record_count() => None,
-                    0 => Some(rebuild(header, Codec::None, 0, header.max_timestamp(), &[])),
-                    _ => Some(rebuild(header, header.codec().unwrap_or(Codec::None), count, max_timestamp, &kept)),
-                };
-                let batch = thinned.as_deref().and_then(Batch::parse).unwrap_or(batch);
-                if !volume.admit(batch.bytes.len() as u64) {
-                    return Err(Error::Io { path: copy.log.file.path.clone(), cause: ErrorKind::StorageFull.into() });
-                }
-                copy.append(volume, batch, header.base_offset(), header.leader_epoch());
-            }
-        }
-        Ok(true)
-    }
-
-    /// Puts the records of `batch` that stay into `kept`, and returns their count and greatest timestamp.
-    fn sift(&mut self, from: &Segment, batch: Batch, scratch: &mut Vec<u8>, kept: &mut Vec<u8>) -> Result<(i32, i64)> {
-        let (header, mut count, mut max_timestamp) = (batch.header, 0, NO_TIMESTAMP);
-        kept.clear();
-        if self.map.supersedes_all(header.base_offset()..header.end_offset()) {
-            return Ok((count, max_timestamp));
-        }
-        for record in from.records(batch, scratch)? {
-            let record = record?;
-            let (offset, is_tombstone) = (header.offset_of(&record), record.value.is_none());
-            if self.map.is_superseded(record.key, offset)
-                || is_tombstone && offset < self.plan.tombstones_expired_before
-            {
-                continue;
-            }
-            self.kept_new_tombstone |= is_tombstone && self.map.covered.contains(&offset);
-            kept.extend_from_slice(record.encoded);
-            count += 1;
-            max_timestamp = max_timestamp.max(header.timestamp_of(&record));
-        }
-        Ok((count, max_timestamp))
     }
 }

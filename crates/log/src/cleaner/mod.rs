@@ -2,6 +2,7 @@
 
 mod compaction;
 mod offset_map;
+mod pass;
 mod retention;
 
 pub(crate) use compaction::Progress;

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 pub(crate) const INTERVAL_BYTES: u64 = 16 << 10;
 /// A mark and its checksum. A wrong mark would make readers skip records and never know.
 const ENTRY_BYTES: usize = MARK_BYTES + 4;
-const MARK_BYTES: usize = 24;
+const MARK_BYTES: usize = 32;
 /// A search reads this many neighbouring entries at once, for the price of one.
 const BLOCK_ENTRIES: usize = 128;
 
@@ -22,13 +22,20 @@ pub(crate) struct Mark {
     pub position: u64,
     /// The greatest timestamp in the segment before this batch.
     pub timestamp_before: i64,
+    /// How many transaction markers the segment has before this batch.
+    pub markers_before: u64,
 }
 
 impl Mark {
-    pub const START: Self = Self { offset: i64::MIN, position: 0, timestamp_before: i64::MIN };
+    pub const START: Self = Self { offset: i64::MIN, position: 0, timestamp_before: i64::MIN, markers_before: 0 };
 
     pub fn encode(self) -> [u8; ENTRY_BYTES] {
-        let fields = [self.offset.to_be_bytes(), self.position.to_be_bytes(), self.timestamp_before.to_be_bytes()];
+        let fields = [
+            self.offset.to_be_bytes(),
+            self.position.to_be_bytes(),
+            self.timestamp_before.to_be_bytes(),
+            self.markers_before.to_be_bytes(),
+        ];
         let mut entry = [0; ENTRY_BYTES];
         entry[..MARK_BYTES].copy_from_slice(fields.as_flattened());
         entry[MARK_BYTES..].copy_from_slice(&crc32c(fields.as_flattened()).to_be_bytes());
@@ -41,6 +48,7 @@ impl Mark {
             offset: i64::from_be_bytes(fields[0]),
             position: u64::from_be_bytes(fields[1]),
             timestamp_before: i64::from_be_bytes(fields[2]),
+            markers_before: u64::from_be_bytes(fields[3]),
         }
     }
 }

@@ -1,12 +1,15 @@
 //! One partition's log. Only its shard's `apply` changes what it holds; the cleaner changes only how it is stored.
 
+mod append;
 mod backlog;
 mod epochs;
+mod fence;
 mod index;
 mod producers;
 mod read;
 mod segment;
 mod spool;
+mod transactions;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,15 +18,20 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::append::Terms;
 pub use self::backlog::Backlog;
 use self::epochs::Epochs;
+pub use self::fence::Fence;
+pub use self::producers::ProducerState;
 use self::producers::Producers;
 pub use self::read::{FileRange, Found, Read, ReadError, ReadLimit};
 use self::segment::SegmentManifest;
 pub(crate) use self::segment::{Segment, Summary};
-use crate::batch::Batch;
+pub(crate) use self::transactions::AbortedSet;
+use self::transactions::Transactions;
+pub use self::transactions::{Aborted, Open};
 use crate::cleaner::Progress;
-use crate::entry::{AppendError, AppendResult, Appended, PartitionId, Rolling};
+use crate::entry::{PartitionId, Rolling};
 use crate::error::Result;
 use crate::volume::Volume;
 
@@ -47,7 +55,14 @@ pub(crate) struct Ledger {
     pub rolling: Rolling,
     epochs: Epochs,
     pub producers: Producers,
+    pub transactions: Transactions,
     pub cleaned: Progress,
+}
+
+impl Ledger {
+    pub fn stable_offset(&self) -> i64 {
+        self.transactions.stable_offset(self.bounds)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +85,11 @@ pub(crate) struct State {
 }
 
 impl State {
+    /// The first segment that ends after `offset`.
+    fn segment_after(&self, offset: i64) -> Option<&Segment> {
+        self.segments.get(self.segments.partition_point(|segment| segment.summary.end_offset <= offset))
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.pin.as_ref().is_some_and(|pin| pin.strong_count() > 0)
     }
@@ -93,6 +113,19 @@ impl Partition {
 
     pub fn bounds(&self) -> Bounds {
         self.state.lock().ledger.bounds
+    }
+
+    /// The last stable offset. It moves only when the bounds do.
+    pub fn stable_offset(&self) -> i64 {
+        self.state.lock().ledger.stable_offset()
+    }
+
+    pub fn fence(&self, producer_id: i64) -> Fence {
+        self.state.lock().ledger.producers.fence(producer_id)
+    }
+
+    pub fn producers(&self) -> Vec<ProducerState> {
+        self.state.lock().ledger.producers.describe()
     }
 
     pub fn rolling(&self) -> Rolling {
@@ -155,8 +188,8 @@ impl Partition {
     }
 
     pub(crate) fn new(volume: Arc<Volume>, id: PartitionId, rolling: Rolling) -> Self {
-        let (bounds, epochs, producers, cleaned) = Default::default();
-        let ledger = Ledger { bounds, rolling, epochs, producers, cleaned };
+        let (bounds, epochs, producers, transactions, cleaned) = Default::default();
+        let ledger = Ledger { bounds, rolling, epochs, producers, transactions, cleaned };
         Self::restore(volume, PartitionManifest { id, ledger, segments: Vec::new() })
     }
 
@@ -177,40 +210,12 @@ impl Partition {
         }
     }
 
-    pub(crate) fn append(&self, batch: &[u8], leader_epoch: i32, now_ms: i64) -> AppendResult {
-        let batch = Batch::parse(batch).ok_or(AppendError::NotABatch)?;
-        let state = &mut *self.state.lock();
-        let State { ledger, segments, .. } = state;
-        let Bounds { start: log_start_offset, end: base_offset } = ledger.bounds;
-        if let Some(first) = ledger.producers.admit(batch.header, base_offset, now_ms)? {
-            return Ok(Appended {
-                base_offset: first.base_offset,
-                max_timestamp: first.max_timestamp,
-                log_start_offset,
-            });
-        }
-        if let Some(full) = segments.last_mut().filter(|last| last.is_over(batch, ledger.rolling, now_ms)) {
-            full.summary.sealed = true;
-        }
-        if segments.last().is_none_or(|last| last.summary.sealed) {
-            // Most partitions never have a second segment.
-            segments.reserve_exact(usize::from(segments.is_empty()));
-            segments.push(Segment::empty(&self.volume, self.id, Summary::new(base_offset, 0, now_ms)));
-        }
-        let active = segments.last_mut().expect("one was just made if none was open");
-        active.append(&self.volume, batch, base_offset, leader_epoch);
-        active.summary.modified_ms = now_ms;
-        ledger.bounds.end = active.summary.end_offset;
-        ledger.epochs.note(leader_epoch, base_offset);
-        self.notify(state);
-        Ok(Appended { base_offset, max_timestamp: batch.header.max_timestamp(), log_start_offset })
-    }
-
     pub(crate) fn advance_start(&self, offset: i64) {
         let state = &mut *self.state.lock();
         let start = offset.clamp(state.ledger.bounds.start, state.ledger.bounds.end);
         state.ledger.bounds.start = start;
         state.ledger.epochs.forget_before(start);
+        state.ledger.transactions.forget_before(start);
         let behind = state.segments.partition_point(|segment| segment.summary.end_offset <= start);
         state.segments.drain(..behind).for_each(|segment| segment.discard(&self.volume));
         self.notify(state);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Bounds, Partition, Segment};
+use super::{Aborted, Bounds, Partition, Segment};
 use crate::batch::{Header, MAX_DECOMPRESSED_BYTES, NO_TIMESTAMP, Record};
 use crate::disk::{File, Wait};
 use crate::error::{Error, Result};
@@ -28,9 +28,12 @@ pub struct ReadLimit {
 #[derive(Default)]
 pub struct Read {
     pub bounds: Bounds,
+    pub stable_offset: i64,
+    /// For a reader of committed records: the aborted transactions that these batches may belong to.
+    pub aborted: Vec<Aborted>,
     pub file: Option<FileRange>,
     pub memory: Bytes,
-    /// Whether the partition has batches beyond these.
+    /// Whether the partition has more batches for this reader.
     pub has_more: bool,
 }
 
@@ -81,27 +84,60 @@ pub struct Found {
 impl Partition {
     /// Batches of one segment, from the first that ends after `offset`.
     pub fn read(&self, offset: i64, limit: ReadLimit) -> std::result::Result<Read, ReadError> {
-        let (bounds, segment) = {
+        self.read_once(offset, limit, false).map(|read| read.expect("only a committed read can be overtaken"))
+    }
+
+    /// As [`read`](Self::read), but only up to the last stable offset.
+    pub fn read_committed(&self, offset: i64, limit: ReadLimit) -> std::result::Result<Read, ReadError> {
+        loop {
+            if let Some(read) = self.read_once(offset, limit, true)? {
+                return Ok(read);
+            }
+        }
+    }
+
+    /// `None` if the cleaner took the segment meanwhile, and may have forgotten what was aborted in it.
+    fn read_once(
+        &self,
+        offset: i64,
+        limit: ReadLimit,
+        committed: bool,
+    ) -> std::result::Result<Option<Read>, ReadError> {
+        let (mut read, until, may_be_aborted, segment) = {
             let state = self.state.lock();
-            let bounds = state.ledger.bounds;
+            let (bounds, stable_offset) = (state.ledger.bounds, state.ledger.stable_offset());
             if state.dropped {
                 return Err(ReadError::Dropped);
             }
             if !(bounds.start..=bounds.end).contains(&offset) {
                 return Err(ReadError::OutOfRange);
             }
-            let behind = state.segments.partition_point(|segment| segment.summary.end_offset <= offset);
-            (bounds, state.segments.get(behind).cloned())
+            let until = if committed { stable_offset } else { bounds.end };
+            let segment = state.segment_after(offset).filter(|_| offset < until).cloned();
+            let read = Read { bounds, stable_offset, has_more: segment.is_some(), ..Read::default() };
+            (read, until, committed && state.ledger.transactions.has_aborted_from(offset), segment)
         };
-        let mut read = Read { bounds, has_more: segment.is_some(), ..Read::default() };
-        let Some(segment) = segment.filter(|_| limit.max_bytes > 0 || limit.at_least_one) else { return Ok(read) };
+        let Some(segment) = segment.filter(|_| limit.max_bytes > 0 || limit.at_least_one) else {
+            return Ok(Some(read));
+        };
         let (mut start, first_bytes) = segment.locate(offset, limit.wait)?;
         if first_bytes > limit.max_bytes && !limit.at_least_one {
-            return Ok(read);
+            return Ok(Some(read));
         }
-        let log = &segment.log;
-        let end = log.bytes().min(start.saturating_add(limit.max_bytes.max(first_bytes) as u64));
-        read.has_more = end < log.bytes() || segment.summary.end_offset < bounds.end;
+        let (log, end_offset) = (&segment.log, segment.summary.end_offset);
+        let visible_end = if until < end_offset { segment.locate(until, limit.wait)?.0 } else { log.bytes() };
+        let end = visible_end.min(start.saturating_add(limit.max_bytes.max(first_bytes) as u64));
+        read.has_more = end < visible_end || end_offset < until;
+        if may_be_aborted && start < end {
+            let reached =
+                if end < visible_end { segment.end_offset_at(end - 1, limit.wait)? } else { end_offset.min(until) };
+            let state = self.state.lock();
+            let is_there = state.segment_after(offset).is_some_and(|now| Arc::ptr_eq(&now.log.file, &log.file));
+            if !is_there || offset < state.ledger.bounds.start {
+                return Ok(None);
+            }
+            read.aborted = state.ledger.transactions.aborted(offset..reached);
+        }
         let file_end = end.min(log.written_bytes());
         if file_end >= start + MIN_FILE_RANGE_BYTES {
             warm(&segment, start..file_end, limit.wait)?;
@@ -113,7 +149,7 @@ impl Partition {
             log.read(&mut memory, start, limit.wait)?;
             read.memory = memory.into();
         }
-        Ok(read)
+        Ok(Some(read))
     }
 
     /// The first record at or after `timestamp`. It may wait for the disk.

@@ -27,6 +27,8 @@ pub(crate) struct Summary {
     pub modified_ms: i64,
     /// A sealed segment takes no more batches.
     pub sealed: bool,
+    /// How many of its batches are transaction markers.
+    pub markers: u64,
     last_indexed: Mark,
     last_batch: Mark,
 }
@@ -42,6 +44,7 @@ impl Summary {
             created_ms: now_ms,
             modified_ms: now_ms,
             sealed: false,
+            markers: 0,
             last_indexed: Mark::START,
             last_batch: Mark::START,
         }
@@ -104,7 +107,12 @@ impl Segment {
     /// Appends `batch` at `base_offset`. It cannot fail: what the file does not take stays in memory.
     pub fn append(&mut self, volume: &Volume, batch: Batch, base_offset: i64, leader_epoch: i32) {
         let summary = &mut self.summary;
-        let mark = Mark { offset: base_offset, position: self.log.bytes(), timestamp_before: summary.max_timestamp };
+        let mark = Mark {
+            offset: base_offset,
+            position: self.log.bytes(),
+            timestamp_before: summary.max_timestamp,
+            markers_before: summary.markers,
+        };
         if mark.position >= summary.last_indexed.position + INTERVAL_BYTES {
             self.index.append(volume, &mark.encode());
             summary.last_indexed = mark;
@@ -113,6 +121,7 @@ impl Segment {
             summary.first_timestamp = batch.header.max_timestamp();
         }
         summary.last_batch = mark;
+        summary.markers += u64::from(batch.header.is_control());
         summary.max_timestamp = summary.max_timestamp.max(batch.header.max_timestamp());
         summary.end_offset = base_offset + i64::from(batch.header.last_offset_delta()) + 1;
         batch::place(self.log.append(volume, batch.bytes), base_offset, leader_epoch);
@@ -147,16 +156,45 @@ impl Segment {
 
     /// A position at or shortly before the first batch for which `is_early` fails.
     pub fn seek(&self, wait: Wait, is_early: impl Fn(Mark) -> bool) -> Result<u64> {
+        Ok(self.mark(wait, is_early)?.position)
+    }
+
+    fn mark(&self, wait: Wait, is_early: impl Fn(Mark) -> bool) -> Result<Mark> {
         // Most readers are at the end, where no index is needed.
         match [self.summary.last_batch, self.summary.last_indexed].into_iter().find(|&mark| is_early(mark)) {
-            Some(mark) => Ok(mark.position),
-            None => Ok(index::search(&self.index, wait, is_early)?.position),
+            Some(mark) => Ok(mark),
+            None => index::search(&self.index, wait, is_early),
         }
     }
 
     /// The position and size of the first batch that ends after `offset`, which must be before the segment's end.
     pub fn locate(&self, offset: i64, wait: Wait) -> Result<(u64, usize)> {
-        let mut position = self.seek(wait, |mark| mark.offset <= offset)?;
+        let from = self.seek(wait, |mark| mark.offset <= offset)?;
+        self.find(from, wait, |position, header| (header.end_offset() > offset).then(|| (position, header.bytes())))
+    }
+
+    /// The offset after the batch that holds the byte at `position`.
+    pub fn end_offset_at(&self, position: u64, wait: Wait) -> Result<i64> {
+        let from = self.seek(wait, |mark| mark.position <= position)?;
+        self.find(from, wait, |start, header| (start + header.bytes() as u64 > position).then(|| header.end_offset()))
+    }
+
+    /// How many markers lie at `offset` or later, which must be before the segment's end.
+    pub fn markers_from(&self, offset: i64) -> Result<u64> {
+        if self.summary.markers == 0 || offset <= self.summary.base_offset {
+            return Ok(self.summary.markers);
+        }
+        let mark = self.mark(Wait::Yes, |mark| mark.offset <= offset)?;
+        let mut left = self.summary.markers - mark.markers_before;
+        self.find(mark.position, Wait::Yes, |_, header| {
+            let is_behind = header.end_offset() <= offset;
+            left -= u64::from(is_behind && header.is_control());
+            (!is_behind).then_some(left)
+        })
+    }
+
+    /// Shows `pick` the headers from `position` on, until it picks one. It must.
+    pub fn find<T>(&self, mut position: u64, wait: Wait, mut pick: impl FnMut(u64, Header) -> Option<T>) -> Result<T> {
         let mut chunk = Vec::new();
         loop {
             // The first header is often the one. The others of its interval come in one more read.
@@ -170,8 +208,8 @@ impl Segment {
             while rest.len() >= HEADER_BYTES {
                 let header = Header::parse(rest).filter(|header| position + header.bytes() as u64 <= self.log.bytes());
                 let header = header.ok_or_else(|| self.damaged(position))?;
-                if header.end_offset() > offset {
-                    return Ok((position, header.bytes()));
+                if let Some(picked) = pick(position, header) {
+                    return Ok(picked);
                 }
                 position += header.bytes() as u64;
                 rest = rest.get(header.bytes()..).unwrap_or_default();

@@ -105,7 +105,7 @@ fn the_checkpoint_a_segment_and_its_index() {
     second[..8].copy_from_slice(&2i64.to_be_bytes());
     let stem = "segments/00000000000000000000000000000abc-4-00000000000000000000-1";
     assert!(*file(&format!("{stem}.log")) == [&first[..], &second].concat());
-    let index = with_checksum([2, first.len() as i64, 200].map(i64::to_be_bytes).concat());
+    let index = with_checksum([2, first.len() as i64, 200, 0].map(i64::to_be_bytes).concat());
     assert_eq!(*file(&format!("{stem}.index")), index);
 
     // The background thread may or may not have made a spare file, which takes a number.
@@ -113,7 +113,7 @@ fn the_checkpoint_a_segment_and_its_index() {
     let journal_number = journal.file_name().unwrap().to_str().unwrap()[..12].parse().unwrap();
     let no_replica = vec![0; 7];
     let empty_shard = [ints(&[0]), uint(0), uint(0), no_replica.clone()].concat();
-    let mark = [ints(&[2]), uint(first.len()), ints(&[200])].concat();
+    let mark = [ints(&[2]), uint(first.len()), ints(&[200]), uint(0)].concat();
     #[rustfmt::skip]
     let checkpoint = [
         uint(journal_number), uint(0), uint(3),                       // where replay starts
@@ -122,9 +122,11 @@ fn the_checkpoint_a_segment_and_its_index() {
         TOPIC.to_vec(), ints(&[4]),
         ints(&[1, 3]), uint(1 << 20), ints(&[60_000]),                // bounds and rolling
         uint(1), ints(&[0, 1]),                                       // epochs
-        uint(1), ints(&[7, 3, NOW_MS]), uint(1), ints(&[40, 41, 0, 200]), // producers
+        uint(1), ints(&[7, 3]), vec![0, 0], ints(&[-1, -1]), uint(0), // one producer, and its fence
+        ints(&[NOW_MS]), uint(1), ints(&[40, 41, 0, 200]), vec![0],   // its batches, and no transaction
+        uint(0), uint(0),                                             // none open, none aborted
         ints(&[3]), uint(1), ints(&[3, 6000]),                        // compaction's progress
-        uint(1), ints(&[0]), uint(1), ints(&[3, 200, 300, NOW_MS, NOW_MS]), vec![1], // one segment
+        uint(1), ints(&[0]), uint(1), ints(&[3, 200, 300, NOW_MS, NOW_MS]), vec![1, 0], // one segment
         mark.clone(), mark, uint(first.len() + second.len()), uint(index.len()),
         no_replica,
         empty_shard,
@@ -214,4 +216,42 @@ fn a_replica_in_the_checkpoint() {
     let files = disk.files();
     let body = files[&Path::new(DIR).join("checkpoint")].split_last_chunk::<4>().unwrap().0;
     assert_eq!(body[body.len() - last_shards.len()..], last_shards[..]);
+}
+
+#[test]
+fn the_commands_and_the_state_of_transactions() {
+    use kohort_log::{Marker, Origin, Sequencing};
+    let origin = Origin::Coordinator { serial: 9, is_resent: true };
+    let marker = Marker { producer_id: 7, producer_epoch: 3, is_commit: false, coordinator_epoch: 2, origin };
+    let commands = [
+        Command::AppendInTransaction { partition: id(4), markers: 5, sequencing: Sequencing::Unchecked, batch: b"one" },
+        Command::Mark { partition: id(4), marker },
+        Command::Mark {
+            partition: id(4),
+            marker: Marker { origin: Origin::Operator { raises_epoch: true }, ..marker },
+        },
+    ];
+    let mut proposal = Vec::new();
+    encode_proposal(NOW_MS, &commands, &mut proposal);
+    let mark = |origin: &[u8]| command(9, 4, &[ints(&[7, 3]), vec![0], ints(&[2]), origin.to_vec()]);
+    let expected =
+        [ints(&[NOW_MS]), uint(3), command(8, 4, &[uint(5), uint(2), sized(b"one")]), mark(&[0, 9, 1]), mark(&[1, 1])];
+    assert_eq!(proposal, expected.concat());
+
+    let log = crate::fixture::Log::new(1 << 20);
+    let mut builder = kohort_log::batch::Builder::default();
+    builder.push(b"", None);
+    let (partition, batch) = (id(0), builder.finish_in_transaction(7, 3, 0));
+    let append =
+        |markers| Command::AppendInTransaction { partition, markers, sequencing: Sequencing::Unchecked, batch };
+    [append(0), Command::Mark { partition, marker }, append(1)].into_iter().for_each(|command| drop(log.run(command)));
+    log.store.close(true);
+    #[rustfmt::skip]
+    let state = [
+        uint(1), ints(&[7, 3]), vec![1], uint(1), ints(&[2, 2]), uint(9), // one producer, and its fence
+        ints(&[0]), uint(0), vec![1], ints(&[2]),                         // no batches, and its transaction's start
+        uint(1), ints(&[2, 7, 2, 0]), uint(1),                            // one open
+        uint(1), ints(&[7, 0, 1, 2]), uint(1),                            // one aborted
+    ].concat();
+    assert!(log.disk.files()[&Path::new(DIR).join("checkpoint")].windows(state.len()).any(|bytes| bytes == state));
 }

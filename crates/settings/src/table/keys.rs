@@ -86,6 +86,14 @@ keys! {
     PRODUCER_ID_EXPIRATION_MS: i32 = row("producer.id.expiration.ms").default("86400000").min(1).dynamic();
     /// How often to look for producers to forget.
     PRODUCER_ID_EXPIRATION_CHECK_INTERVAL_MS: i32 = row("producer.id.expiration.check.interval.ms").default("600000").min(1);
+    /// The longest `transaction.timeout.ms` that a producer may ask for.
+    TRANSACTION_MAX_TIMEOUT_MS: i32 = row("transaction.max.timeout.ms").default("900000").min(1);
+    /// How long a transactional id is remembered after its last transaction.
+    TRANSACTIONAL_ID_EXPIRATION_MS: i32 = row("transactional.id.expiration.ms").default("604800000").min(1);
+    /// Partitions of `__transaction_state`, which the first transactional producer creates.
+    TRANSACTION_STATE_LOG_NUM_PARTITIONS: i32 = row("transaction.state.log.num.partitions").default("50").min(1);
+    /// The `segment.bytes` that `__transaction_state` is created with.
+    TRANSACTION_STATE_LOG_SEGMENT_BYTES: i32 = row("transaction.state.log.segment.bytes").default("104857600").min(1);
     /// How often to look for segments that are past retention.
     LOG_RETENTION_CHECK_INTERVAL_MS: i64 = row("log.retention.check.interval.ms").default("300000").min(1);
     /// The wait between the start and the first check of retention.

@@ -38,6 +38,10 @@ pub enum Command {
     StartNode { node: i32 },
     /// Expires all of a group's committed offsets.
     ExpireOffsets { group: String },
+    /// Fences a transactional producer and aborts its transaction, as a new producer with its id would.
+    FenceProducer { transactional_id: String },
+    /// Aborts a producer's open transaction, as its timeout would.
+    TimeOutTransaction { transactional_id: String },
     /// Deletes what each topic's retention allows, now.
     RunRetention {},
     /// Compacts each compacted topic up to its end, now.
@@ -48,7 +52,7 @@ pub enum Command {
     ClearRules {},
     /// Lists the requests that this process has seen.
     Requests(Filter),
-    /// Removes every topic, group, altered config, rule and seen request, and starts stopped nodes.
+    /// Removes every topic, group, transactional id, altered config, rule and seen request, and starts stopped nodes.
     Reset {},
 }
 

@@ -44,8 +44,6 @@ impl Checker {
         let rules = Rules { max_decompressed_bytes: self.inline_bytes, ..rules(config, self.now_ms) };
         let error = if self.version < ZSTD_VERSION && codec == Some(Codec::Zstd) {
             ResponseError::UnsupportedCompressionType.into()
-        } else if header.is_some_and(Header::is_transactional) {
-            ErrorCode::new(ResponseError::TransactionalIdAuthorizationFailed, "Kohort does not serve transactions.")
         } else if self.grown_bytes > MAX_GROWTH_BYTES {
             ErrorCode::new(ResponseError::MessageTooLarge, "The request grows too much under compression.type.")
         } else {

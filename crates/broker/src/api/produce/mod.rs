@@ -1,6 +1,7 @@
 mod access;
 mod checks;
 mod refused_starts;
+mod transactional;
 
 use std::hash::BuildHasher;
 
@@ -8,7 +9,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::produce_response::{NodeEndpoint, PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use kohort_log::batch::Header;
-use kohort_log::{AppendError, AppendResult, Command};
+use kohort_log::{AppendResult, Command, Sequencing};
 
 use self::checks::{Checker, refuse};
 pub use self::refused_starts::RefusedStarts;
@@ -28,9 +29,22 @@ const PROPOSAL_BYTES: usize = 1 << 20;
 struct Write {
     leader: Leader,
     batch: Bytes,
-    /// Its producer's first batch was refused, and must not be overtaken.
-    is_behind_refusal: bool,
+    /// Strict if its producer's first batch was refused, and must not be overtaken.
+    sequencing: Sequencing,
+    /// Set once a transactional batch has been enlisted.
+    markers: Option<u32>,
     row: Row,
+}
+
+impl Write {
+    fn command(&self) -> Command<'_> {
+        let (partition, batch) = (self.leader.partition.id(), &self.batch[..]);
+        match (self.markers, self.sequencing) {
+            (Some(markers), sequencing) => Command::AppendInTransaction { partition, markers, sequencing, batch },
+            (None, Sequencing::Strict) => Command::AppendInSequence { partition, batch },
+            (None, _) => Command::Append { partition, batch },
+        }
+    }
 }
 
 /// Where in the response a batch's outcome goes.
@@ -45,7 +59,11 @@ struct Row {
 
 pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Response<ProduceResponse>>, Hangup> {
     let (acks, deadline) = (request.acks, writes::deadline(request.timeout_ms));
-    let (mut response, writes) = check_all(&call, request).await;
+    let transactional_id = request.transactional_id.as_deref().map(|id| wire::text(id).into());
+    let (mut response, mut writes) = check_all(&call, request).await;
+    if writes.iter().any(|write| write.producer().is_some()) {
+        writes = Box::pin(transactional::enlist(&call, transactional_id, writes, &mut response)).await;
+    }
     let entries = propose(writes);
     call.client.proposed();
     for (proposal, rows) in entries {
@@ -124,7 +142,12 @@ async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse
                         writes.push(Write {
                             leader,
                             batch,
-                            is_behind_refusal: call.client.refused_starts.contains(stream),
+                            sequencing: if call.client.refused_starts.contains(stream) {
+                                Sequencing::Strict
+                            } else {
+                                Sequencing::Lenient
+                            },
+                            markers: None,
                             row,
                         });
                     }
@@ -179,10 +202,7 @@ async fn admit<'a>(
 fn propose(mut writes: Vec<Write>) -> Vec<(Proposal, Vec<Row>)> {
     writes.sort_by_key(|write| write.leader.reign.shard);
     let propose = |writes: &[Write]| {
-        let appends = writes.iter().map(|Write { leader, batch, is_behind_refusal, .. }| match is_behind_refusal {
-            true => Command::AppendInSequence { partition: leader.partition.id(), batch },
-            false => Command::Append { partition: leader.partition.id(), batch },
-        });
+        let appends = writes.iter().map(Write::command);
         (
             Proposal::new(&writes[0].leader.reign, &appends.collect::<Vec<_>>()),
             writes.iter().map(|write| write.row).collect(),
@@ -204,15 +224,7 @@ fn settle(row: &mut PartitionProduceResponse, result: Result<AppendResult, Write
             (row.base_offset, row.log_start_offset) = (appended.base_offset, appended.log_start_offset);
             row.log_append_time_ms = if has_log_append_time { appended.max_timestamp } else { -1 };
         }
-        Ok(Err(refusal)) => {
-            let error = match refusal {
-                AppendError::UnknownPartition => ResponseError::UnknownTopicOrPartition,
-                AppendError::NotABatch | AppendError::Overtaken => ResponseError::CorruptMessage,
-                AppendError::OutOfOrderSequence { .. } => ResponseError::OutOfOrderSequenceNumber,
-                AppendError::StaleProducerEpoch { .. } => ResponseError::InvalidProducerEpoch,
-            };
-            refuse(row, ErrorCode::new(error, refusal));
-        }
+        Ok(Err(refusal)) => refuse(row, ErrorCode::new(writes::error_for(refusal), refusal)),
         Err(error) => refuse(row, ResponseError::from(error).into()),
     }
 }

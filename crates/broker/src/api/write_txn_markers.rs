@@ -1,0 +1,57 @@
+//! Coordinators do not use this. It is for `kafka-transactions abort`.
+
+use kafka_protocol::messages::write_txn_markers_request::WritableTxnMarker;
+use kafka_protocol::messages::write_txn_markers_response::{
+    WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
+};
+use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+use kohort_log::{Marker, Origin};
+
+use super::{Call, Response};
+use crate::access::{CLUSTER, Operation, Resource};
+use crate::metadata::TRANSACTIONS_TOPIC;
+use crate::wire::ResponseError;
+
+pub async fn handle(call: Call<'_>, request: WriteTxnMarkersRequest) -> Response<WriteTxnMarkersResponse> {
+    let allowed = match call.may(Operation::Alter, Resource::Cluster, CLUSTER) {
+        true => Ok(()),
+        false => call.require(Operation::ClusterAction, Resource::Cluster, CLUSTER).map_err(|error| error.kind()),
+    };
+    let mut response = WriteTxnMarkersResponse::default();
+    for wanted in request.markers {
+        let marker = Marker {
+            producer_id: *wanted.producer_id,
+            producer_epoch: wanted.producer_epoch,
+            is_commit: wanted.transaction_result,
+            coordinator_epoch: wanted.coordinator_epoch,
+            origin: Origin::Operator { raises_epoch: wanted.transaction_version >= 2 },
+        };
+        let mut codes = Vec::new();
+        for named in &wanted.topics {
+            let topic = call.broker.catalog.topic(&named.name);
+            for &index in &named.partition_indexes {
+                let place = topic.as_ref().and_then(|topic| topic.place(index));
+                codes.push(match allowed.and(place.ok_or(ResponseError::UnknownTopicOrPartition)) {
+                    Err(error) => error.code(),
+                    Ok(_) if marker.producer_id < 0 || named.name.as_str() == TRANSACTIONS_TOPIC => {
+                        ResponseError::InvalidRequest.code()
+                    }
+                    Ok(place) => call.broker.mark_here(marker, &[place]).await[0],
+                });
+            }
+        }
+        response.markers.push(result(wanted, codes.into_iter()));
+    }
+    Response(response)
+}
+
+/// `codes` has one for each partition.
+pub fn result(marker: WritableTxnMarker, mut codes: impl Iterator<Item = i16>) -> WritableTxnMarkerResult {
+    let row =
+        |(index, code)| WritableTxnMarkerPartitionResult::default().with_partition_index(index).with_error_code(code);
+    let topics = marker.topics.into_iter().map(|topic| {
+        let rows = topic.partition_indexes.into_iter().zip(&mut codes).map(row).collect();
+        WritableTxnMarkerTopicResult::default().with_name(topic.name).with_partitions(rows)
+    });
+    WritableTxnMarkerResult::default().with_producer_id(marker.producer_id).with_topics(topics.collect())
+}
