@@ -45,6 +45,8 @@ test("a group of 1,000 members and 10,000 partitions", async (t) => {
 
   await shows(page.locator(".figures div"), "Coverage100%");
   assert.ok((await page.locator("*").count()) < MOST_ELEMENTS);
+  // The history names only some of those who joined, yet none was there before the group.
+  assert.equal(await page.locator('.stay[style*="--from: 0.00"]').count(), 0);
   await page.getByRole("searchbox").fill("worker-999");
   await shows(card(page, "Members"), "wide 9990–9999");
   assert.deepEqual(await card(page, "Partition map").locator(".cell b").allTextContents(), share(999).map(String));

@@ -86,7 +86,8 @@ impl Sources {
         self.flag(name.into(), value.into(), "--override")
     }
 
-    pub(crate) fn flag(mut self, name: String, value: String, flag: &'static str) -> Self {
+    /// A setting from a flag of its own, which errors then name.
+    pub fn flag(mut self, name: String, value: String, flag: &'static str) -> Self {
         self.flags.push(Assignment { name, value, origin: Origin::Flag(flag) });
         self
     }

@@ -89,8 +89,9 @@ export function end({ stays }) {
 function presences(members, events) {
   /** @type {Map<string, Presence>} */
   const found = new Map();
+  const unlistedSinceMs = firstUnlistedArrival(events);
   /** @type {(identity: Identity, atMs: number, fromMs?: number) => Presence} */
-  const see = (identity, atMs, fromMs = -Infinity) => {
+  const see = (identity, atMs, fromMs = unlistedSinceMs) => {
     const presence = found.get(identity.member_id) ?? {
       identity,
       stays: [{ fromMs, toMs: Infinity }],
@@ -134,4 +135,16 @@ function presences(members, events) {
   }
   for (const member of members) depart(member, Infinity);
   return found.values();
+}
+
+/**
+ * The earliest that a member can have come whose arrival no event names.
+ * @param {GroupEvent[]} events
+ */
+function firstUnlistedArrival(events) {
+  const rebalances = events.filter((event) => event.kind === "rebalance");
+  const [first] = rebalances;
+  const beginsEmpty = first && first.members + first.left_count === first.joined_count;
+  const cut = rebalances.find((event) => event.joined_count > event.joined.length);
+  return beginsEmpty && cut ? cut.at_ms : -Infinity;
 }

@@ -18,6 +18,7 @@ const LANES_PER_PAGE = 12;
 const LATEST_EVENTS = 24;
 const SHORTEST_SPAN_MS = 20_000;
 const SHORTEST_CALM_MS = 120_000;
+const NOTABLE_SHARE = 0.05;
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 const LEGEND = { cause: "Caused it", wait: "Held it up", trouble: "Evicted or refused" };
 /** @type {Record<string, number>} */
@@ -152,12 +153,9 @@ function marksByLane(events, roster, place) {
     if (event.kind === "rebalance") {
       let atMs = event.at_ms;
       for (const { name, duration_ms, held_up_by } of event.phases) {
-        mark(
-          held_up_by,
-          "wait",
-          `Held up ${name} for ${format.duration(duration_ms)}`,
-          place(atMs, atMs + duration_ms),
-        );
+        // Some member always comes last, which matters only in a phase that took a while.
+        const member = duration_ms >= (event.duration_ms ?? 0) * NOTABLE_SHARE ? held_up_by : null;
+        mark(member, "wait", `Held up ${name} for ${format.duration(duration_ms)}`, place(atMs, atMs + duration_ms));
         atMs += duration_ms;
       }
       for (const { member, cause, at_ms } of [event, ...event.further_causes]) {

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 
 use anyhow::Context;
-use kohort_settings::Sources;
+use kohort_settings::{Sources, keys};
 use tokio::task::JoinSet;
 
 use self::cast::{GROUPS, WORST};
@@ -74,8 +74,8 @@ fn sources(Arguments { port, http }: Arguments) -> Sources {
     let sources = Sources::new().port(port.unwrap_or_else(|| if_free(USUAL_PORT)));
     let sources = sources.fallback("listeners", &format!("PLAINTEXT://{host}:0"));
     let sources = sources.fallback("advertised.listeners", "PLAINTEXT://127.0.0.1:0");
-    let settings = SETTINGS.into_iter().chain([("kohort.http.listener", http.as_str())]);
-    settings.fold(sources, |sources, (key, value)| sources.override_flag(key, value))
+    let sources = sources.flag(keys::KOHORT_HTTP_LISTENER.name().to_owned(), http, "--http");
+    SETTINGS.into_iter().fold(sources, |sources, (key, value)| sources.set(key, value))
 }
 
 /// Ends when the first of them fails.
