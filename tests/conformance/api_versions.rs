@@ -28,6 +28,8 @@ fn every_version_advertises_the_ranges_of_kafka_4_4() {
         (AddPartitionsToTxn, 0, 5), (AddOffsetsToTxn, 0, 4), (EndTxn, 0, 5), (TxnOffsetCommit, 0, 6),
         (WriteTxnMarkers, 1, 2), (DescribeProducers, 0, 0), (DescribeTransactions, 0, 0), (ListTransactions, 0, 2),
         (CreateAcls, 1, 3), (DeleteAcls, 1, 3), (DescribeClientQuotas, 0, 1), (UpdateFeatures, 0, 2),
+        (SaslHandshake, 0, 1), (SaslAuthenticate, 0, 2), (DescribeUserScramCredentials, 0, 0),
+        (AlterUserScramCredentials, 0, 0),
     ];
     let client = Client::start();
     for version in versions::<ApiVersionsRequest>() {

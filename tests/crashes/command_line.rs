@@ -101,11 +101,10 @@ fn a_bad_value_stops_the_start_and_says_where_it_was_set() {
 }
 
 #[test]
-fn a_request_for_security_or_a_cluster_stops_the_start() {
+fn a_request_for_another_authorizer_or_half_a_cluster_stops_the_start() {
     let dir = TempDir::new().unwrap();
     for (key, value) in [
-        ("listeners", "SASL_SSL://127.0.0.1:0"),
-        ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
+        ("authorizer.class.name", "com.example.Authorizer"),
         ("controller.quorum.voters", "1@127.0.0.1:21597,2@127.0.0.1:21598,3@127.0.0.1:21599"),
     ] {
         let setting = format!("{key}={value}");

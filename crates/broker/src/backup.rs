@@ -9,9 +9,9 @@ use kohort_cluster::admin::{self, Order, Outcome};
 use kohort_log::disk::{self, OsDisk};
 use kohort_log::{PartitionId, ShardId, Store};
 
-use crate::Error;
 use crate::metadata::stored_offsets_topic;
 use crate::server::default_store;
+use crate::{Error, Operator};
 
 /// Is in the directory for as long as the backup is not whole.
 const UNFINISHED: &str = "backup.unfinished";
@@ -30,7 +30,13 @@ pub(crate) fn check_finished(dir: &Path) -> Result<(), Error> {
 /// began. `progress` is told how many copies of shards are done, of how many.
 ///
 /// The backup is a cluster of its own, so that no node of the old one can be mixed up with one that grew from it.
-pub fn back_up(bootstrap: &str, view: &View, dir: &Path, mut progress: impl FnMut(usize, usize)) -> Result<(), Error> {
+pub fn back_up(
+    operator: &Operator,
+    bootstrap: &str,
+    view: &View,
+    dir: &Path,
+    mut progress: impl FnMut(usize, usize),
+) -> Result<(), Error> {
     let disk = Arc::new(OsDisk { syncs: true });
     if Store::inspect(&*disk, dir)?.is_some() {
         return Err(Error::Other(format!("{} already holds data: name a new directory", dir.display())));
@@ -39,7 +45,7 @@ pub fn back_up(bootstrap: &str, view: &View, dir: &Path, mut progress: impl FnMu
     let store = Store::open(default_store(disk, dir, view.shards.len() as u16 - 1)?)?;
     let (mut done, total) = (0, 2 * view.shards.len());
     let mut copy = |shard, stays: &dyn Fn(PartitionId) -> bool| {
-        copy_shard(bootstrap, &view.cluster_id, shard, &store, stays)?;
+        copy_shard(operator, bootstrap, &view.cluster_id, shard, &store, stays)?;
         done += 1;
         progress(done, total);
         Ok::<_, Error>(())
@@ -59,13 +65,14 @@ pub fn back_up(bootstrap: &str, view: &View, dir: &Path, mut progress: impl FnMu
 }
 
 fn copy_shard(
+    operator: &Operator,
     bootstrap: &str,
     cluster_id: &str,
     shard: ShardId,
     store: &Store,
     stays: &dyn Fn(PartitionId) -> bool,
 ) -> Result<(), Error> {
-    let view_at = |address: &str| match admin::order(address, Order::Status) {
+    let view_at = |address: &str| match operator.order(address, Order::Status) {
         Ok(Outcome::View(view)) if view.cluster_id == cluster_id => Some(view),
         _ => None,
     };
@@ -76,8 +83,11 @@ fn copy_shard(
             leader.endpoints.iter().map(|endpoint| endpoint.address()).chain([leader.address.clone()])
         });
         for address in addresses.filter(|address| view_at(address).is_some()) {
-            match admin::copy_shard(&address, shard, store, stays) {
+            match operator.converse(&address, |stream| admin::copy_shard(stream, shard, store, stays)) {
                 Ok(()) => return Ok(()),
+                Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                    return Err(Error::Other(error.to_string()));
+                }
                 Err(error) => fault = error.to_string(),
             }
         }

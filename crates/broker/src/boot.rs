@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use kohort_cluster::{NodeState, View};
 use kohort_log::ShardId;
+use kohort_security::sasl::scram::{Credential, Hash};
 use tokio::sync::watch;
 
 use crate::broker::Broker;
@@ -20,6 +21,7 @@ pub struct Boot {
     pub broker: Arc<Broker>,
     pub gate: Gate,
     pub topics: Vec<(String, i32)>,
+    pub first_users: Vec<(String, Hash, Credential)>,
     pub is_broker: bool,
     pub is_alone: bool,
 }
@@ -40,6 +42,7 @@ impl Boot {
         tokio::spawn(broker.clone().control_metadata());
         tokio::spawn(broker.clone().follow_metadata());
         broker.sync_metadata().await;
+        broker.add_first_users(&self.first_users).await?;
         housekeeping::start(broker);
         let (me, mut views) = (broker.shards.node_id, broker.shards.views());
         if self.is_broker {

@@ -16,6 +16,7 @@ use crate::boot::{Boot, Gate};
 use crate::broker::Broker;
 use crate::control::Control;
 use crate::inspect::Inspector;
+use crate::login::Doors;
 use crate::net::{Listeners, Sockets};
 
 /// Replaying this much of the journal takes about a tenth of a second.
@@ -76,8 +77,11 @@ impl Server {
         let Options { settings, topics, throwaway, controller_socket, wrap_disk, control } = options;
         let clustered =
             settings.cluster().filter(|cluster| !cluster.is_alone || kohort_cluster::is_clustered(settings.data_dir()));
+        let doors = Doors::new(&settings)?;
         // A port that is taken should be found before anything is written.
         let mut sockets = Sockets::bind(&settings, clustered, controller_socket).await?;
+        let peer_door = clustered.map(|cluster| doors.for_peers(&settings, cluster, &sockets)).transpose()?;
+        sockets.guard(&doors, peer_door.as_deref());
         let profile = sockets.profile.clone();
         let (failed, failures) = mpsc::channel(1);
         let store =
@@ -89,14 +93,15 @@ impl Server {
             let why = "a single node cannot give that many replicas; set it to 1, or set controller.quorum.voters";
             return Err(settings.problem(keys::DEFAULT_REPLICATION_FACTOR, why).into());
         }
-        let storage = match clustered {
+        let storage = match clustered.zip(peer_door) {
             None => Storage::Alone(Shards::alone(Store::open(store)?, profile.clone())),
-            Some(cluster) => {
+            Some((cluster, guard)) => {
                 let failed = failed.clone();
                 Storage::Cluster(Cluster::start(ClusterOptions {
                     profile: profile.clone(),
                     voters: cluster.voters.clone(),
                     listener: sockets.controller.take(),
+                    guard,
                     store,
                     on_failure: Box::new(move |error| _ = failed.try_send(error.into())),
                 })?)
@@ -121,7 +126,8 @@ impl Server {
             warn_of_fixed_settings(&settings, &shards.store);
             let broker = Broker::new(shards, &settings, control, failed);
             attached.attach(&broker);
-            Boot { broker, gate: opened, topics, is_broker, is_alone }.run().await
+            doors.users.get_or_init(|| broker.catalog.clone());
+            Boot { broker, first_users: doors.first_users, gate: opened, topics, is_broker, is_alone }.run().await
         });
         Ok(Self { listeners, storage, profile, gate, inspector, boot, failures, throwaway })
     }

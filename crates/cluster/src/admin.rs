@@ -1,17 +1,13 @@
-//! What an operator can ask of a cluster, through any listener of any of its nodes. Every call blocks.
+//! What an operator can ask of a cluster, through any listener of any of its nodes. Every call blocks, and
+//! takes a new connection on which the operator has logged in.
 
-use std::io::{self, ErrorKind, Write};
-use std::net::{TcpStream, ToSocketAddrs};
-use std::time::Duration;
+use std::io::{self, ErrorKind, Read, Write};
 
 use kohort_log::{PartitionId, ShardId, Store, read_message, write_message};
 use serde::{Deserialize, Serialize};
 
 use crate::View;
 use crate::peers::Purpose;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Order {
@@ -33,29 +29,23 @@ pub enum Outcome {
     Refused(String),
 }
 
-fn connect(address: &str, purpose: Purpose) -> io::Result<TcpStream> {
-    let mut connected = Err(ErrorKind::AddrNotAvailable.into());
-    for address in address.to_socket_addrs()? {
-        connected = connected.or_else(|_: io::Error| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
-    }
-    let mut stream = connected?;
-    stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(REPLY_TIMEOUT))?;
-    stream.write_all(&purpose.greeting())?;
-    Ok(stream)
-}
-
-pub fn order(address: &str, order: Order) -> io::Result<Outcome> {
-    let mut stream = connect(address, Purpose::Admin)?;
+pub fn order(mut stream: impl Read + Write, order: Order) -> io::Result<Outcome> {
+    stream.write_all(&Purpose::Admin.greeting())?;
     write_message(&mut stream, &order)?;
     read_message(&mut stream)
 }
 
-/// Brings `shard` in a single node's `store` up to date from its leader at `address`. A partition for which `stays`
+/// Brings `shard` in a single node's `store` up to date from its leader. A partition for which `stays`
 /// holds is left as it is, if the store has it.
-pub fn copy_shard(address: &str, shard: ShardId, store: &Store, stays: impl Fn(PartitionId) -> bool) -> io::Result<()> {
-    let mut stream = connect(address, Purpose::Backup)?;
+pub fn copy_shard(
+    mut stream: impl Read + Write,
+    shard: ShardId,
+    store: &Store,
+    stays: impl Fn(PartitionId) -> bool,
+) -> io::Result<()> {
+    stream.write_all(&Purpose::Backup.greeting())?;
     write_message(&mut stream, &shard)?;
+    read_message::<Result<(), String>>(&mut stream)?.map_err(|why| io::Error::new(ErrorKind::PermissionDenied, why))?;
     store.install(shard, store.receive_snapshot(shard, stream, crate::wall_ms(), stays)?);
     Ok(())
 }

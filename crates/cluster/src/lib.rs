@@ -19,7 +19,7 @@ mod shards;
 mod view;
 
 pub use node::{Cluster, ClusterOptions, Gateway, is_clustered};
-pub use peers::MAGIC_BYTE;
+pub use peers::{Guard, MAGIC_BYTE, Opening, Rights};
 pub use reign::Reign;
 pub use shards::{Call, Shards, Unreachable};
 pub use view::{Endpoint, NodeState, NodeView, Profile, ShardView, View};

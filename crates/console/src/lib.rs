@@ -6,6 +6,7 @@
 mod api;
 mod control;
 mod guard;
+mod login;
 mod metrics;
 mod openapi;
 mod page;

@@ -9,15 +9,15 @@ use axum::routing::get;
 use axum::{Extension, Json, Router, middleware};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use kohort_broker::Viewer;
-use kohort_settings::{Problem as BadSetting, Settings, keys};
+use kohort_broker::{Error, HttpDoor};
+use kohort_settings::{Settings, keys};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use crate::guard::{self, Hosts};
 use crate::problem::Problem;
 use crate::route::{PREFIX, Route, Visit};
-use crate::{Nodes, api, metrics, openapi, page};
+use crate::{Nodes, api, login, metrics, openapi, page};
 
 const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 256 << 10;
@@ -31,10 +31,12 @@ pub struct Console {
     listener: TcpListener,
     address: SocketAddr,
     hosts: Hosts,
+    /// `None` if no listener needs authentication.
+    door: Option<Arc<HttpDoor>>,
 }
 
 /// `None` if HTTP is turned off, or if it is only the default address that is taken.
-pub async fn bind(settings: &Settings) -> Result<Option<Console>, BadSetting> {
+pub async fn bind(settings: &Settings) -> Result<Option<Console>, Error> {
     let key = keys::KOHORT_HTTP_LISTENER;
     let Some((host, port)) = settings.http_listener()? else { return Ok(None) };
     let bound = TcpListener::bind((host.as_str(), port)).await;
@@ -43,10 +45,14 @@ pub async fn bind(settings: &Settings) -> Result<Option<Console>, BadSetting> {
             let advertised = settings.listeners().iter().map(|listener| listener.advertised_host.clone());
             let names = settings.get(keys::KOHORT_HTTP_ALLOWED_HOSTS).into_iter().chain(advertised).chain([host]);
             let hosts = Hosts { names: names.collect(), is_shared: !address.ip().is_loopback() };
-            Ok(Some(Console { listener, address, hosts }))
+            let door = HttpDoor::new(settings)?.map(Arc::new);
+            if door.as_ref().is_some_and(|door| !door.has_tls()) {
+                tracing::warn!("only /healthz and /readyz are served: {}", login::NO_CERTIFICATE);
+            }
+            Ok(Some(Console { listener, address, hosts, door }))
         }
         Err(cause) if *settings.origin(key) != kohort_settings::Origin::Default => {
-            Err(settings.problem(key, format!("cannot listen there: {cause}")))
+            Err(settings.problem(key, format!("cannot listen there: {cause}")).into())
         }
         Err(cause) => {
             let (what, name) = ("the console, the HTTP API and metrics are off", key.name());
@@ -59,9 +65,10 @@ pub async fn bind(settings: &Settings) -> Result<Option<Console>, BadSetting> {
 impl Console {
     /// One that a browser on this machine can open.
     pub fn url(&self) -> String {
+        let scheme = if self.door.as_ref().is_some_and(|door| door.has_tls()) { "https" } else { "http" };
         match self.address {
-            any if any.ip().is_unspecified() => format!("http://localhost:{}", any.port()),
-            address => format!("http://{address}"),
+            any if any.ip().is_unspecified() => format!("{scheme}://localhost:{}", any.port()),
+            address => format!("{scheme}://{address}"),
         }
     }
 
@@ -71,12 +78,12 @@ impl Console {
         let mut tasks = JoinSet::new();
         tasks.spawn(sample_lag(nodes.clone()));
         // Not before the first caller, since most brokers in tests never have one.
-        let router = std::sync::LazyLock::new(|| router(routes, self.hosts, nodes));
+        let router = std::sync::LazyLock::new(|| router(routes, self.hosts, self.door.clone(), nodes));
         loop {
             tokio::select! {
                 _ = tasks.join_next() => {}
                 accepted = self.listener.accept(), if tasks.len() <= MAX_CONNECTIONS => match accepted {
-                    Ok((stream, peer)) => _ = tasks.spawn(converse(stream, peer, router.clone())),
+                    Ok((stream, peer)) => _ = tasks.spawn(converse(stream, peer, self.door.clone(), router.clone())),
                     Err(_) => tokio::time::sleep(ACCEPT_BACKOFF).await,
                 },
             }
@@ -84,18 +91,18 @@ impl Console {
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, router: Router) {
+async fn converse(stream: TcpStream, peer: SocketAddr, door: Option<Arc<HttpDoor>>, router: Router) {
     // Without it replies are only slower.
     let _ = stream.set_nodelay(true);
-    let viewer = Viewer::Caller { principal: "User:ANONYMOUS".to_owned(), address: peer.ip().to_canonical() };
-    let service = TowerToHyperService::new(tower_layer::Layer::layer(&Extension(viewer), router));
+    let Some((stream, peer)) = login::open(door.as_deref(), stream, peer).await else { return };
+    let service = TowerToHyperService::new(tower_layer::Layer::layer(&Extension(peer), router));
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     // A caller that goes away or talks nonsense is nothing to report.
     let _ = http.serve_connection(TokioIo::new(stream), service).await;
 }
 
-fn router(routes: Vec<Route>, hosts: Hosts, nodes: Nodes) -> Router {
+fn router(routes: Vec<Route>, hosts: Hosts, door: Option<Arc<HttpDoor>>, nodes: Nodes) -> Router {
     let description = Json(openapi::describe(&routes));
     let add = |router: Router<Nodes>, route: Route| router.route(&format!("{PREFIX}{}", route.path), route.handler);
     routes
@@ -108,6 +115,7 @@ fn router(routes: Vec<Route>, hosts: Hosts, nodes: Nodes) -> Router {
         .merge(page::routes())
         .fallback(|| async { Problem::new(StatusCode::NOT_FOUND, format!("no such path: see {PREFIX}/openapi.json")) })
         .method_not_allowed_fallback(|| async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "no such method here") })
+        .layer(middleware::from_fn_with_state((door, nodes.clone()), login::identify))
         .layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
         .with_state(nodes)
 }

@@ -4,7 +4,7 @@ use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsStream;
 
@@ -22,6 +22,16 @@ pub struct Encrypted(TlsStream<ReadAhead>);
 impl Stream {
     pub(crate) fn encrypted(stream: impl Into<TlsStream<ReadAhead>>) -> Self {
         Self::Tls(Box::new(Encrypted(stream.into())))
+    }
+
+    /// Waits for the next byte, and leaves it to be read.
+    pub async fn peek(&mut self) -> io::Result<u8> {
+        let mut byte = [0];
+        let next = match self {
+            Self::Plain(socket) => socket.peek(&mut byte).await.map(|read| &byte[..read])?,
+            Self::Tls(encrypted) => encrypted.0.fill_buf().await?,
+        };
+        next.first().copied().ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
     }
 
     fn writer(&mut self) -> Pin<&mut (dyn AsyncWrite + Unpin)> {

@@ -9,7 +9,6 @@ use crate::{Key, Origin, Overrides, Problem, Resource, Settings, table};
 pub(crate) const UNAVAILABLE: &[(&str, &str)] = &[
     ("create.topic.policy.class.name", "Kohort cannot run a Java policy, so it would not be enforced"),
     ("alter.config.policy.class.name", "Kohort cannot run a Java policy, so it would not be enforced"),
-    ("security.inter.broker.protocol", "Kohort has neither TLS nor SASL"),
     ("remote.log.storage.system.enable", "Kohort has no tiered storage"),
 ];
 

@@ -127,7 +127,7 @@ fn is_own_controller(settings: &Settings, address: &str) -> Result<bool, Problem
 
 pub(crate) fn add_listeners(settings: &Settings, mut cluster: ClusterSettings) -> Result<ClusterSettings, Problem> {
     for name in settings.get(CONTROLLER_LISTENER_NAMES) {
-        listeners::require_plaintext(settings, CONTROLLER_LISTENER_NAMES, [name.to_ascii_uppercase().as_str()])?;
+        listeners::protocols(settings, CONTROLLER_LISTENER_NAMES, [name.to_ascii_uppercase().as_str()])?;
     }
     cluster.controller_listener = controller_listener(settings, &cluster)?;
     cluster.inter_broker_listener = cluster.is_broker.then(|| inter_broker_listener(settings, &cluster)).transpose()?;
@@ -179,8 +179,10 @@ fn inter_broker_listener(settings: &Settings, cluster: &ClusterSettings) -> Resu
     }
     // A controller is reached on its controller listener, so any will do for it.
     let no_choice = cluster.is_controller || settings.listeners.len() == 1;
-    let why = "none is named PLAINTEXT, so set inter.broker.listener.name to the one that other nodes can reach";
-    find("PLAINTEXT").or(no_choice.then_some(0)).ok_or_else(|| settings.problem(LISTENERS, why))
+    let protocol = settings.get(SECURITY_INTER_BROKER_PROTOCOL);
+    let why =
+        format!("none is named {protocol}, so set inter.broker.listener.name to the one that other nodes can reach");
+    find(&protocol).or(no_choice.then_some(0)).ok_or_else(|| settings.problem(LISTENERS, why))
 }
 
 /// Nodes on other machines would wait for this one for ever.

@@ -28,6 +28,7 @@ mod problem;
 mod reference;
 mod resolved;
 mod resource;
+mod security;
 mod settings;
 mod sources;
 mod table;

@@ -13,7 +13,7 @@ use crate::{Key, Settings};
 const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 pub(crate) const MAX_LISTENERS: usize = 64;
 
-/// A plaintext listener. IPv6 hosts come without brackets.
+/// IPv6 hosts come without brackets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listener {
     /// In upper case.
@@ -126,8 +126,8 @@ pub(crate) fn resolve(settings: &mut Settings, port: Option<u16>) -> Result<(), 
         follow_advertised(settings, &advertised);
     }
     let mut bound = endpoints(settings, LISTENERS)?;
-    require_plaintext(settings, LISTENERS, bound.iter().map(|own| own.name.as_str()))?;
-    require_plaintext(settings, ADVERTISED_LISTENERS, advertised.iter().map(|told| told.name.as_str()))?;
+    protocols(settings, LISTENERS, bound.iter().map(|own| own.name.as_str()))?;
+    protocols(settings, ADVERTISED_LISTENERS, advertised.iter().map(|told| told.name.as_str()))?;
     if !has_role(settings, "broker") {
         return require_no_clients(settings, &bound, port);
     }
@@ -173,17 +173,25 @@ fn follow_advertised(settings: &mut Settings, advertised: &[Endpoint]) {
     }
 }
 
+impl Settings {
+    /// `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`, for a listener's name in upper case.
+    pub fn protocol_of(&self, listener: &str) -> Result<&'static str, Problem> {
+        Ok(protocols(self, LISTENERS, [listener])?[0])
+    }
+}
+
 /// The listeners' names are in upper case.
-pub(crate) fn require_plaintext<'a>(
+pub(crate) fn protocols<'a>(
     settings: &Settings,
     key: Key<Vec<String>>,
     names: impl IntoIterator<Item = &'a str>,
-) -> Result<(), Problem> {
+) -> Result<Vec<&'static str>, Problem> {
+    let known = |word: &str| PROTOCOLS.into_iter().find(|protocol| *protocol == word);
     let map_key = LISTENER_SECURITY_PROTOCOL_MAP;
     let map_text = settings.get(map_key).to_ascii_uppercase();
     let map = items(&map_text)
         .map(|item| item.split_once(':').map(|(name, protocol)| (name.trim(), protocol.trim())))
-        .map(|pair| pair.filter(|(_, protocol)| PROTOCOLS.contains(protocol)))
+        .map(|pair| pair.and_then(|(name, protocol)| Some((name, known(protocol)?))))
         .collect::<Option<Vec<_>>>()
         .ok_or_else(|| {
             settings.problem(map_key, format!("each item must be NAME: and one of {}", PROTOCOLS.join(", ")))
@@ -195,20 +203,17 @@ pub(crate) fn require_plaintext<'a>(
         }
     }
 
-    for name in names {
-        let why = match protocols.get(name).or_else(|| PROTOCOLS.iter().find(|protocol| **protocol == name)) {
-            Some(&"PLAINTEXT") => continue,
-            None if is_controller_name(settings, name) => continue,
-            None => format!(
-                "{name} has no protocol; add {name}:PLAINTEXT to {}, or {name} to {}",
-                map_key.name(),
-                CONTROLLER_LISTENER_NAMES.name()
-            ),
-            Some(protocol) => format!("listener {name} asks for {protocol}, and Kohort has neither TLS nor SASL"),
-        };
-        return Err(settings.problem(key, why));
-    }
-    Ok(())
+    let protocol = |name: &str| {
+        let unmapped = known(name).or(is_controller_name(settings, name).then_some("PLAINTEXT"));
+        protocols.get(name).copied().or(unmapped).ok_or_else(|| {
+            let (map, controllers) = (map_key.name(), CONTROLLER_LISTENER_NAMES.name());
+            settings.problem(
+                key,
+                format!("{name} has no protocol; add {name}:PLAINTEXT to {map}, or {name} to {controllers}"),
+            )
+        })
+    };
+    names.into_iter().map(protocol).collect()
 }
 
 pub(crate) fn check_distinct(settings: &Settings, bound: &[Endpoint]) -> Result<(), Problem> {

@@ -29,6 +29,7 @@ pub struct Settings {
     pub(crate) zookeeper: Option<Given>,
     pub(crate) topics: Vec<DeclaredTopic>,
     pub(crate) data_dir: PathBuf,
+    pub(crate) security: crate::security::Hidden,
     pub(crate) warnings: Vec<Problem>,
 }
 
@@ -44,6 +45,7 @@ impl Settings {
             zookeeper: None,
             topics: Vec::new(),
             data_dir: PathBuf::new(),
+            security: Default::default(),
             warnings,
         };
         settings.refresh();

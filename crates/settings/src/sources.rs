@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::problem::{Origin, Problem, may_hold_secret, quoted};
 use crate::settings::{Given, Settings};
 use crate::value::Case;
-use crate::{Resource, checks, cluster, file, keys, listeners, table, topics};
+use crate::{Resource, checks, cluster, file, keys, listeners, security, table, topics};
 
 /// What follows `KAFKA_` in the variables that Kafka's scripts and images keep for themselves.
 #[rustfmt::skip]
@@ -54,9 +54,10 @@ impl Sources {
     pub fn variables(mut self, all: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         for (variable, value) in all {
             let variable = variable.as_ref().to_string_lossy();
+            self.variables.extend(security::jaas_file(&variable, &value.as_ref().to_string_lossy()));
             let dotted = |name: &str| name.replace('_', ".").replace("...", "-").replace("..", "_");
             // Other variables of Kohort's are for its other commands.
-            let is_ours = |name: &String| table::find(Resource::Broker, name).is_some();
+            let is_ours = |name: &String| table::find(Resource::Broker, name).is_some() || security::is_setting(name);
             let ours = || variable.starts_with("KOHORT_").then(|| dotted(&variable).to_ascii_lowercase());
             let kafkas = variable.strip_prefix("KAFKA_").filter(|rest| !NOT_SETTINGS.contains(rest));
             if let Some(name) = kafkas.map(dotted).or_else(|| ours().filter(is_ours)) {
@@ -107,16 +108,22 @@ impl Sources {
     /// Reads and checks everything. What does not stop the start is in [`Settings::warnings`].
     pub fn load(&self) -> Result<Settings, Problem> {
         let from_file = self.file.as_deref().map(file::read).transpose()?.unwrap_or_default();
-        let (mut latest, mut warnings) = (BTreeMap::new(), Vec::new());
+        let (mut latest, mut warnings, mut hidden) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
         let mut zookeeper = None;
         for assignment in self.defaults.iter().chain(&from_file).chain(&self.variables).chain(&self.flags) {
             let name = assignment.name.trim_matches(is_blank).to_ascii_lowercase();
             if name == "zookeeper.connect" {
                 zookeeper = Some(Given { text: assignment.value.trim().to_owned(), origin: assignment.origin.clone() });
             }
+            if security::is_setting(&name) {
+                hidden.insert(name.clone(), assignment.value.trim_matches(is_blank).to_owned());
+            }
             if let Some(row) = table::find(Resource::Broker, &name) {
                 latest.insert(row.name, (row, assignment));
-            } else if !(table::is_ignored(&name) || name.is_empty() && assignment.value.trim().is_empty()) {
+            } else if !(table::is_ignored(&name)
+                || security::is_setting(&name)
+                || name.is_empty() && assignment.value.trim().is_empty())
+            {
                 warnings.push(unknown(&name, assignment, warnings.len() < MAX_SUGGESTIONS)?);
             }
         }
@@ -136,6 +143,7 @@ impl Sources {
         unite_ids(&mut given)?;
 
         let mut settings = Settings::new(given, warnings);
+        settings.security.0 = hidden;
         settings.data_dir = checks::data_dir(&settings, self.data_dir.as_deref())?;
         checks::at_start(&settings)?;
         (settings.zookeeper, settings.topics) = (zookeeper, topics::read(&settings)?);

@@ -40,7 +40,7 @@ pub enum Pace {
 pub type Started<'a> = Pin<Box<dyn Future<Output = Result<Frame, Hangup>> + Send + 'a>>;
 
 pub struct Api {
-    pub(super) key: ApiKey,
+    pub key: ApiKey,
     pub(super) name: &'static str,
     pub(super) versions: RangeInclusive<i16>,
     pub pace: Pace,

@@ -9,8 +9,7 @@ mod rule;
 mod timings;
 
 pub use call::Call;
-use dispatch::Response;
-pub use dispatch::{Api, Pace, Respond, Started, find, served};
+pub use dispatch::{Api, Pace, Respond, Response, Started, find, served};
 use kafka_protocol::messages::ApiKey;
 pub use layout::Address;
 pub use produce::RefusedStarts;
@@ -42,6 +41,7 @@ mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
+mod alter_user_scram_credentials;
 mod api_versions;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
@@ -62,6 +62,7 @@ mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
 mod describe_transactions;
+mod describe_user_scram_credentials;
 mod elect_leaders;
 mod end_txn;
 mod fetch;
@@ -82,6 +83,8 @@ mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+mod sasl_authenticate;
+mod sasl_handshake;
 mod sync_group;
 mod txn_offset_commit;
 mod update_features;
@@ -105,6 +108,7 @@ table! {
     SyncGroup                   0..=5  Parks     sync_group [Read Group(group_id)];
     DescribeGroups              0..=6  InTurn    describe_groups [Describe Group(each)];
     ListGroups                  0..=5  InTurn    list_groups [Describe Group(each), Describe Cluster(each)];
+    SaslHandshake               0..=1  InTurn    sasl_handshake [];
     ApiVersions                 0..=5  InTurn    api_versions [];
     CreateTopics                2..=7  InTurn    create_topics
         [Create Topic(each), Create Cluster(each), DescribeConfigs Topic(each)];
@@ -131,6 +135,7 @@ table! {
     AlterConfigs                0..=2  InTurn    alter_configs
         [AlterConfigs Topic(each), AlterConfigs Group(each), AlterConfigs Cluster(each)];
     DescribeLogDirs             1..=5  InTurn    describe_log_dirs [Describe Cluster];
+    SaslAuthenticate            0..=2  InTurn    sasl_authenticate [];
     CreatePartitions            0..=3  InTurn    create_partitions [Alter Topic(each)];
     DeleteGroups                0..=3  InTurn    delete_groups [Delete Group(each)];
     ElectLeaders                0..=2  InTurn    elect_leaders [Alter Cluster];
@@ -140,6 +145,8 @@ table! {
     ListPartitionReassignments  0..=0  InTurn    list_partition_reassignments [Describe Cluster];
     OffsetDelete                0..=0  InTurn    offset_delete [Delete Group(group_id), Read Topic(each)];
     DescribeClientQuotas        0..=1  InTurn    describe_client_quotas [DescribeConfigs Cluster];
+    DescribeUserScramCredentials 0..=0 InTurn    describe_user_scram_credentials [Describe Cluster];
+    AlterUserScramCredentials   0..=0  InTurn    alter_user_scram_credentials [Alter Cluster];
     DescribeQuorum              0..=2  InTurn    describe_quorum [Describe Cluster];
     UpdateFeatures              0..=2  InTurn    update_features [Alter Cluster];
     DescribeCluster             0..=2  InTurn    describe_cluster [];

@@ -209,6 +209,19 @@ refusals! {
         });
         reply!(ListPartitionReassignmentsResponse { topics: topics }, ...error)
     };
+    SaslHandshakeRequest |_, _, error| reply!(SaslHandshakeResponse {}, ..error);
+    SaslAuthenticateRequest |_, _, error| reply!(SaslAuthenticateResponse {}, ...error);
+    DescribeUserScramCredentialsRequest |request, _, error| {
+        use describe_user_scram_credentials_response::DescribeUserScramCredentialsResult as Row;
+        let rows = each(request.users.into_iter().flatten(), |user| reply!(Row { user: user.name }, ...error));
+        reply!(DescribeUserScramCredentialsResponse { results: rows }, ...error)
+    };
+    AlterUserScramCredentialsRequest |request, _, error| {
+        use alter_user_scram_credentials_response::AlterUserScramCredentialsResult as Row;
+        let users = request.deletions.into_iter().map(|it| it.name).chain(request.upsertions.into_iter().map(|it| it.name));
+        let rows = each(std::collections::BTreeSet::from_iter(users), |user| reply!(Row { user: user }, ...error));
+        reply!(AlterUserScramCredentialsResponse { results: rows })
+    };
     DescribeQuorumRequest |_, _, error| reply!(DescribeQuorumResponse {}, ...error);
     DescribeClusterRequest |_, _, error| reply!(DescribeClusterResponse {}, ...error);
     ListConfigResourcesRequest |_, _, error| reply!(ListConfigResourcesResponse {}, ..error);

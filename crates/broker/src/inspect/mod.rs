@@ -50,11 +50,15 @@ impl Inspector {
         self.broker.get_or_init(|| Arc::downgrade(broker));
     }
 
+    pub(crate) fn broker(&self) -> Option<Arc<Broker>> {
+        self.broker.get().and_then(Weak::upgrade)
+    }
+
     pub(crate) async fn run<T: Send + 'static, Work>(&self, work: impl FnOnce(Arc<Broker>) -> Work) -> Result<T, NoView>
     where
         Work: Future<Output = Result<T, NoView>> + Send + 'static,
     {
-        let broker = self.broker.get().and_then(Weak::upgrade).ok_or_else(|| unavailable("the node is not running"))?;
+        let broker = self.broker().ok_or_else(|| unavailable("the node is not running"))?;
         // The set aborts the work if the caller loses interest.
         let mut task = tokio::task::JoinSet::new();
         task.spawn_on(work(broker), &self.runtime);

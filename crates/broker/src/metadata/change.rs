@@ -32,6 +32,7 @@ pub struct Change<'a> {
     pub(super) topics: BTreeMap<Uuid, Option<Arc<Topic>>>,
     pub(super) configs: BTreeMap<Owner, Overrides>,
     pub(super) next_producer_id: Option<i64>,
+    pub(super) scram_users: super::scram_users::Changes,
     /// `false` deletes the ACL.
     pub(super) acls: BTreeMap<Acl, bool>,
     /// How many ACLs the filters so far have selected, with repeats.
@@ -51,6 +52,7 @@ impl<'a> Change<'a> {
             topics: BTreeMap::new(),
             configs: BTreeMap::new(),
             next_producer_id: None,
+            scram_users: BTreeMap::new(),
             acls: BTreeMap::new(),
             listed_acls: 0,
             new_names: HashMap::default(),

@@ -171,6 +171,9 @@ impl Change<'_> {
         for (acl, is_present) in &self.acls {
             records::put(&mut batch, &Key::Acl(acl.clone()), is_present.then_some(&true));
         }
+        for ((name, hash), credential) in &self.scram_users {
+            records::put(&mut batch, &Key::ScramUser(name.clone(), *hash), credential.as_ref());
+        }
         if let Some(next) = &self.next_producer_id {
             records::put(&mut batch, &Key::ProducerIds, Some(next));
         }

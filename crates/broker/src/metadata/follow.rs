@@ -107,6 +107,7 @@ impl Catalog {
         // Before the topics, so that none is seen without the ACLs that came ahead of it.
         let has_new_acls = self.authorizer.is_on && latest.acls.keys().any(|acl| acl.resource == Resource::Topic);
         self.authorizer.apply(latest.acls);
+        self.scram_users.apply(latest.scram_users, is_rewritten);
         // A broker's configs are the defaults of every topic.
         let all = if self.publish_configs(books, latest.configs) { self.topics() } else { Vec::new() };
         let settings = self.settings();

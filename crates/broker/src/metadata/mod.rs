@@ -10,6 +10,7 @@ mod declare;
 mod follow;
 mod producer_ids;
 mod records;
+mod scram_users;
 mod topic;
 
 use std::sync::Arc;
@@ -36,6 +37,7 @@ use crate::access::{Authorizer, Operation, Resource};
 pub struct Catalog {
     pub shards: Arc<Shards>,
     pub authorizer: Authorizer,
+    pub scram_users: scram_users::ScramUsers,
     by_name: DashMap<Bytes, Arc<Topic>, RandomState>,
     by_id: DashMap<Uuid, Arc<Topic>, RandomState>,
     groups: DashMap<String, (Overrides, GroupConfig), RandomState>,
@@ -56,7 +58,19 @@ impl Catalog {
         let (by_name, by_id, groups, books, offset, aligning, changing) = Default::default();
         let authorizer = Authorizer::new(settings);
         let settings = RwLock::new(Arc::new(settings.clone()));
-        Arc::new(Self { shards, authorizer, by_name, by_id, groups, settings, books, offset, aligning, changing })
+        Arc::new(Self {
+            shards,
+            authorizer,
+            scram_users: Default::default(),
+            by_name,
+            by_id,
+            groups,
+            settings,
+            books,
+            offset,
+            aligning,
+            changing,
+        })
     }
 
     pub fn offset(&self) -> i64 {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kohort_log::batch::Builder;
 use kohort_log::{Partition, PartitionId, Rolling, ShardId, Store, encode};
+use kohort_security::sasl::scram::Hash;
 use kohort_settings::Overrides;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -24,6 +25,8 @@ pub enum Key {
     ProducerIds,
     /// To `true`.
     Acl(Acl),
+    /// To a SCRAM credential.
+    ScramUser(String, Hash),
 }
 
 /// Who has configs, besides topics.
@@ -55,6 +58,7 @@ pub struct Latest {
     pub configs: BTreeMap<Owner, Overrides>,
     /// `false` is a deleted ACL.
     pub acls: BTreeMap<Acl, bool>,
+    pub(super) scram_users: super::scram_users::Changes,
     pub next_producer_id: Option<i64>,
     /// The offset after the last record.
     pub end: i64,
@@ -72,6 +76,9 @@ impl Latest {
                     _ = latest.configs.insert(owner, value.map(postcard::from_bytes).transpose()?.unwrap_or_default())
                 }
                 Key::Acl(acl) => _ = latest.acls.insert(acl, value.is_some()),
+                Key::ScramUser(name, hash) => {
+                    _ = latest.scram_users.insert((name, hash), value.map(postcard::from_bytes).transpose()?)
+                }
                 Key::ProducerIds => latest.next_producer_id = value.map(postcard::from_bytes).transpose()?,
             }
             latest.end = latest.end.max(header.end_offset());

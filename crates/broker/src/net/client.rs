@@ -2,8 +2,8 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI16, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use foldhash::HashSet;
@@ -12,6 +12,7 @@ use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 
 use crate::api::RefusedStarts;
+use crate::login::Session;
 
 pub(super) const NO_REQUEST: i16 = -1;
 
@@ -25,8 +26,10 @@ pub struct Client {
     pub host: String,
     /// The name of the listener that it came to.
     pub listener: Arc<str>,
-    /// Set by the login, and never changed by a later one.
-    pub(super) principal: OnceLock<String>,
+    /// Of its login or its certificate. It is set before any handler runs, and a later login cannot change it.
+    pub principal: Option<String>,
+    /// Only on a listener with SASL.
+    pub session: Option<Box<Session>>,
     pub refused_starts: RefusedStarts,
     /// Whether the software that it named in ApiVersions gains from held replies.
     pub tolerates_holds: AtomicBool,
@@ -44,13 +47,14 @@ pub struct Client {
 }
 
 impl Client {
-    pub(super) fn new(ids: &AtomicU64, address: SocketAddr, listener: Arc<str>) -> Self {
+    pub fn new(ids: &AtomicU64, address: SocketAddr, listener: Arc<str>) -> Self {
         Self {
             id: ids.fetch_add(1, Relaxed) + 1,
             address,
             host: format!("/{}", address.ip().to_canonical()),
             listener,
-            principal: OnceLock::new(),
+            principal: None,
+            session: None,
             refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
             is_patient: AtomicBool::new(true),
@@ -64,7 +68,7 @@ impl Client {
 
     /// As ACLs name it: `User:alice`, or `User:ANONYMOUS` until it has logged in.
     pub fn principal(&self) -> &str {
-        self.principal.get().map_or("User:ANONYMOUS", String::as_str)
+        self.principal.as_deref().unwrap_or(kohort_security::ANONYMOUS)
     }
 
     /// Lets the next write start: this one has its place in the log, so the two can share a wait for the disk.

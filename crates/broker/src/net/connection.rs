@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use kafka_protocol::protocol::StrBytes;
-use tokio::net::TcpStream;
+use kohort_security::Stream;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, Sleep};
 
@@ -29,13 +29,11 @@ const MAX_STALL: Duration = Duration::from_secs(30);
 
 pub async fn serve(
     broker: Arc<Broker>,
-    stream: TcpStream,
+    stream: Stream,
     client: Client,
     limits: Arc<Limits>,
     stop: oneshot::Receiver<()>,
 ) {
-    // Without it replies are only slower.
-    let _ = stream.set_nodelay(true);
     let mut connection = Connection {
         broker: &broker,
         client: &client,
@@ -81,7 +79,7 @@ struct Connection<'a> {
     client: &'a Client,
     /// The last request's, kept since it is nearly always the next one's.
     client_id: StrBytes,
-    stream: TcpStream,
+    stream: Stream,
     inbox: Inbox,
     in_flight: VecDeque<InFlight<'a>>,
     in_flight_bytes: usize,
@@ -101,6 +99,7 @@ impl Connection<'_> {
             self.stop = None;
             self.client.is_stopping.store(true, Relaxed);
         }
+        self.outbox.begin_turn();
         let mut was_active = false;
         loop {
             let mut progressed = self.hangup.is_none() && self.inbox.poll_fill(context, &mut self.stream).is_ready();
@@ -110,7 +109,7 @@ impl Connection<'_> {
                 progressed = true;
             }
             loop {
-                match self.outbox.poll_send(context, &self.stream) {
+                match self.outbox.poll_send(context, &mut self.stream) {
                     Poll::Ready(Ok(())) => progressed = true,
                     Poll::Ready(Err(_)) => {
                         self.inbox.is_closed = true;
@@ -173,7 +172,7 @@ impl Connection<'_> {
         if self.hangup.is_some() || self.stop.is_none() || self.outbox.is_full() {
             return false;
         }
-        let api = match self.inbox.peek().and_then(|frame| frame.map(api::find).transpose()) {
+        let api = match self.next_api() {
             Ok(Some(api)) if self.may_start(api.pace) => api,
             Ok(_) => return false,
             Err(hangup) => {
@@ -204,6 +203,15 @@ impl Connection<'_> {
             }
         }
         true
+    }
+
+    /// The API of the request that is waiting, if the client is still logged in.
+    fn next_api(&self) -> Result<Option<&'static Api>, Hangup> {
+        let api = self.inbox.peek()?.map(api::find).transpose()?;
+        if let Some(session) = &self.client.session {
+            session.check(api.filter(|api| self.may_start(api.pace)).map(|api| api.key))?;
+        }
+        Ok(api)
     }
 
     /// Only a write may start behind other requests, so that every read sees all that its connection wrote.

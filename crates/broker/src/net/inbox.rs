@@ -6,9 +6,9 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use kohort_security::Stream;
 use kohort_settings::{Settings, keys};
 use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 
 use crate::clock::millis;
@@ -99,7 +99,7 @@ impl Inbox {
     }
 
     /// Reads once, unless a whole frame is waiting: that is as far as a connection reads ahead.
-    pub fn poll_fill(&mut self, context: &mut Context, stream: &mut TcpStream) -> Poll<()> {
+    pub fn poll_fill(&mut self, context: &mut Context, stream: &mut Stream) -> Poll<()> {
         if self.is_closed || !matches!(self.peek(), Ok(None)) {
             return Poll::Pending;
         }

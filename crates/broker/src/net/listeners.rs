@@ -1,4 +1,4 @@
-//! Accepting connections, and passing each to the broker or to the cluster.
+//! Accepting connections.
 
 use std::future::poll_fn;
 use std::io;
@@ -9,42 +9,32 @@ use std::task::Poll;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use kohort_cluster::{Gateway, MAGIC_BYTE, NodeState};
-use kohort_settings::{Settings, keys};
+use kohort_cluster::Gateway;
+use kohort_settings::Settings;
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 
-use super::inbox::Limits;
+use super::reception::Reception;
 use super::sockets::Socket;
-use super::{Client, Sockets, connection};
+use super::{Client, Sockets};
 use crate::boot::Gate;
-use crate::broker::Broker;
 
 /// How long a stop waits for clients to take their last replies.
 const FAREWELL: Duration = Duration::from_secs(2);
 /// Accepting fails while the process is out of descriptors, and trying again at once would only spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
-/// A node that has not caught up with its cluster within this time sends the client away to try another.
-const GATE_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Listeners {
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
 
-struct Reception {
-    gate: Gate,
-    /// Only in a cluster.
-    gateway: Option<Gateway>,
-    limits: Arc<Limits>,
-}
-
 impl Listeners {
     pub fn serve(sockets: Sockets, settings: &Settings, gate: Gate, gateway: Option<Gateway>) -> Self {
         let (stop, stopped) = oneshot::channel();
-        let reception = Arc::new(Reception { gate, gateway, limits: Arc::new(Limits::new(settings)) });
+        let reception = Arc::new(Reception::new(settings, gate, gateway));
         Self { stop, task: tokio::spawn(reception.accept(sockets.clients, stopped)) }
     }
 
@@ -81,7 +71,7 @@ impl Reception {
                     Ok((stream, address, socket)) => {
                         let (stop, stopped) = oneshot::channel::<()>();
                         let client = Client::new(&ids, address, socket.name.clone());
-                        let serve = self.clone().receive(stream, client, socket.admits_peers, stopped);
+                        let serve = self.clone().receive(stream, client, socket.entrance.clone(), stopped);
                         stoppers.insert(connections.spawn(serve).id(), stop);
                     }
                     Err(error) => {
@@ -94,47 +84,6 @@ impl Reception {
         drop((sockets, stoppers));
         let _ = timeout(FAREWELL, async { while connections.join_next().await.is_some() {} }).await;
         connections.shutdown().await;
-    }
-
-    fn has_room(&self, connections: usize) -> bool {
-        self.gate
-            .borrow()
-            .as_ref()
-            .is_none_or(|broker| connections < broker.catalog.settings().get(keys::MAX_CONNECTIONS) as usize)
-    }
-
-    async fn receive(
-        self: Arc<Self>,
-        stream: TcpStream,
-        client: Client,
-        admits_peers: bool,
-        mut stop: oneshot::Receiver<()>,
-    ) {
-        let admitted = tokio::select! {
-            biased;
-            admitted = self.admit(stream, admits_peers) => admitted,
-            _ = &mut stop => None,
-        };
-        if let Some((broker, stream)) = admitted {
-            connection::serve(broker, stream, client, self.limits.clone(), stop).await;
-        }
-    }
-
-    /// The broker for a Kafka client, once it can answer.
-    async fn admit(&self, stream: TcpStream, admits_peers: bool) -> Option<(Arc<Broker>, TcpStream)> {
-        let mut gate = self.gate.subscribe();
-        let opened = async { gate.wait_for(Option::is_some).await.ok()?.clone() };
-        let Some(gateway) = &self.gateway else { return Some((opened.await?, stream)) };
-        let mut first = [0];
-        timeout(self.limits.idle, stream.peek(&mut first)).await.ok()?.ok()?;
-        if first == [MAGIC_BYTE] {
-            gateway.adopt(stream.into_std().ok()?, admits_peers);
-            return None;
-        }
-        let broker = timeout(GATE_WAIT, opened).await.ok()??;
-        // A node that was removed hears of no more changes.
-        broker.shards.view().node(*broker.node_id).filter(|node| node.state != NodeState::Waiting)?;
-        Some((broker, stream))
     }
 }
 

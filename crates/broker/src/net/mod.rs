@@ -2,9 +2,11 @@
 
 mod client;
 mod connection;
+mod encrypter;
 mod inbox;
 mod listeners;
 mod outbox;
+mod reception;
 mod sockets;
 
 pub use client::Client;

@@ -5,9 +5,11 @@ use std::io;
 use std::task::{Context, Poll, ready};
 
 use kohort_log::FileRange;
+use kohort_security::Stream;
 use tokio::io::Interest;
 use tokio::net::TcpStream;
 
+use super::encrypter::Encrypter;
 use crate::wire::{Chunk, Frame};
 
 /// With this much unsent, a connection starts no more requests. A client that stops reading stops being served.
@@ -21,11 +23,17 @@ pub struct Outbox {
     /// Of the first chunk.
     sent_bytes: usize,
     unsent_bytes: usize,
+    encrypter: Encrypter,
 }
 
 impl Outbox {
     pub fn is_empty(&self) -> bool {
-        self.chunks.is_empty()
+        self.chunks.is_empty() && !self.encrypter.has_unsent
+    }
+
+    /// The connection's task has been woken.
+    pub fn begin_turn(&mut self) {
+        self.encrypter.begin_turn();
     }
 
     pub fn is_full(&self) -> bool {
@@ -45,9 +53,23 @@ impl Outbox {
     }
 
     /// Writes once, if there is anything to write.
-    pub fn poll_send(&mut self, context: &mut Context, stream: &TcpStream) -> Poll<io::Result<()>> {
+    pub fn poll_send(&mut self, context: &mut Context, stream: &mut Stream) -> Poll<io::Result<()>> {
+        let sent = ready!(match stream {
+            Stream::Plain(socket) => self.poll_send_plain(context, socket),
+            encrypted => self.encrypter.poll_send(context, encrypted, &self.chunks, self.sent_bytes),
+        })?;
+        self.sent_bytes += sent;
+        self.unsent_bytes -= sent;
+        while let Some(bytes) = self.chunks.front().map(Chunk::bytes).filter(|bytes| *bytes <= self.sent_bytes) {
+            self.chunks.pop_front();
+            self.sent_bytes -= bytes;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_send_plain(&self, context: &mut Context, stream: &TcpStream) -> Poll<io::Result<usize>> {
         let Some(chunk) = self.chunks.front() else { return Poll::Pending };
-        let sent = loop {
+        loop {
             ready!(stream.poll_write_ready(context))?;
             let write = || match chunk {
                 Chunk::Memory(bytes) => send(stream, &bytes[self.sent_bytes..], self.chunks.len() > 1),
@@ -57,16 +79,9 @@ impl Outbox {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 // A file that is shorter than it should be.
                 Ok(0) => return Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into())),
-                sent => break sent?,
+                sent => return Poll::Ready(sent),
             }
-        };
-        self.sent_bytes += sent;
-        self.unsent_bytes -= sent;
-        if self.sent_bytes == chunk.bytes() {
-            self.chunks.pop_front();
-            self.sent_bytes = 0;
         }
-        Poll::Ready(Ok(()))
     }
 }
 

@@ -8,7 +8,9 @@ use kohort_cluster::{Endpoint, Profile};
 use kohort_settings::{ClusterSettings, Listener, Settings, keys};
 use tokio::net::{TcpListener, TcpSocket};
 
+use super::reception::Entrance;
 use crate::Error;
+use crate::login::{Doors, PeerDoor};
 
 const BACKLOG: u32 = 4096;
 
@@ -16,7 +18,8 @@ pub(super) struct Socket {
     pub listener: TcpListener,
     pub name: Arc<str>,
     /// Other nodes reach a broker that has no controller listener here.
-    pub admits_peers: bool,
+    admits_peers: bool,
+    pub entrance: Entrance,
 }
 
 pub struct Sockets {
@@ -47,7 +50,12 @@ impl Sockets {
             if at == for_peers.unwrap_or(0) {
                 profile.address = endpoint.address();
             }
-            clients.push(Socket { listener, name: wanted.name.as_str().into(), admits_peers: for_peers == Some(at) });
+            clients.push(Socket {
+                listener,
+                name: wanted.name.as_str().into(),
+                admits_peers: for_peers == Some(at),
+                entrance: Entrance::default(),
+            });
             profile.endpoints.push(endpoint);
         }
         if let Some(wanted) = cluster.and_then(|cluster| cluster.controller_listener.as_ref()) {
@@ -57,6 +65,21 @@ impl Sockets {
                 Some(listener.into_std().map_err(|cause| Error::Listen { address: endpoint.address(), cause })?);
         }
         Ok(Self { clients, controller, profile })
+    }
+
+    /// What is bound for other nodes.
+    pub fn peer_address(&self) -> Option<SocketAddr> {
+        match &self.controller {
+            Some(controller) => controller.local_addr().ok(),
+            None => self.clients.iter().find(|socket| socket.admits_peers)?.listener.local_addr().ok(),
+        }
+    }
+
+    pub fn guard(&mut self, doors: &Doors, peers: Option<&PeerDoor>) {
+        for (socket, door) in self.clients.iter_mut().zip(&doors.clients) {
+            let peers_byte = peers.filter(|_| socket.admits_peers).map(PeerDoor::first_byte);
+            socket.entrance = Entrance { door: door.clone(), peers_byte };
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use super::node_file::{NodeFile, this_boot};
 use super::steward::Steward;
 use super::{Gateway, Node};
 use crate::peers::{Data, Peers, Status};
-use crate::{Error, Profile, Shards, View};
+use crate::{Error, Guard, Profile, Shards, View};
 
 /// How long a stop waits for other nodes to take over.
 const HANDOVER: Duration = Duration::from_secs(5);
@@ -27,6 +27,7 @@ pub struct ClusterOptions {
     pub voters: BTreeMap<i32, String>,
     /// The controller listener, which must not block.
     pub listener: Option<std::net::TcpListener>,
+    pub guard: Arc<dyn Guard>,
     /// Its identity is used only if this node founds the cluster.
     pub store: Options,
     /// Told of a fault that the node cannot go on after.
@@ -41,7 +42,7 @@ pub struct Cluster {
 impl Cluster {
     /// Returns at once, having checked the directory. The node then finds its cluster in the background.
     pub fn start(options: ClusterOptions) -> Result<Self, Error> {
-        let ClusterOptions { profile, voters, listener, store, on_failure } = options;
+        let ClusterOptions { profile, voters, listener, guard, store, on_failure } = options;
         let (file, data) = identify(&store, profile.id)?;
         let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         let mut builder = tokio::runtime::Builder::new_multi_thread();
@@ -65,7 +66,7 @@ impl Cluster {
             leaderless,
             reaches_controller: false,
         };
-        let (peers, node) = (Peers::start(own, voters), watch::Sender::new(None));
+        let (peers, node) = (Peers::start(own, voters, guard), watch::Sender::new(None));
         let gateway = Gateway { runtime: runtime.handle().clone(), peers: peers.clone(), node: node.subscribe() };
         listener.into_iter().for_each(|listener| _ = tokio::spawn(gateway.clone().accept(listener)));
         tokio::spawn(async move {

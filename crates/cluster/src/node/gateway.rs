@@ -1,10 +1,12 @@
 //! Connections from other nodes and from operators.
 
 use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kohort_log::{ShardId, read_message, write_message};
+use kohort_security::{Blocking, Stream};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
@@ -12,8 +14,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::Node;
-use crate::admin::Outcome;
-use crate::peers::{self, Peers, Purpose, Reply, Request};
+use crate::admin::{Order, Outcome};
+use crate::peers::{self, Peers, Purpose, Reply, Request, Rights};
 use crate::raft::{self, Offer};
 
 /// How long a connection may stay silent while something is expected of it.
@@ -31,11 +33,15 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Takes over a connection whose first byte is [`MAGIC_BYTE`](crate::MAGIC_BYTE). Unless it `admits_peers`, only
-    /// an operator's commands are served on it.
-    pub fn adopt(&self, stream: std::net::TcpStream, admits_peers: bool) {
+    /// Takes over a connection that is to be treated like one to the controller listener.
+    pub fn adopt_peer(&self, socket: std::net::TcpStream) {
         let gateway = self.clone();
-        self.runtime.spawn(async move { gateway.serve(TcpStream::from_std(stream)?, admits_peers).await });
+        self.runtime.spawn(async move { gateway.admit(TcpStream::from_std(socket)?).await });
+    }
+
+    /// Takes over a client's connection whose next byte is [`MAGIC_BYTE`](crate::MAGIC_BYTE).
+    pub fn adopt_operator(&self, stream: Stream, address: SocketAddr, rights: Rights) {
+        self.runtime.spawn(self.clone().serve(stream, address, rights));
     }
 
     pub(super) fn node(&self) -> Option<Arc<Node>> {
@@ -46,24 +52,35 @@ impl Gateway {
         let listener = TcpListener::from_std(listener)?;
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => _ = tokio::spawn(self.clone().serve(stream, true)),
+                Ok((stream, _)) => _ = tokio::spawn(self.clone().admit(stream)),
                 Err(_) => tokio::time::sleep(ACCEPT_BACKOFF).await,
             }
         }
     }
 
-    async fn serve(self, mut stream: TcpStream, admits_peers: bool) -> io::Result<()> {
-        let (address, mut greeting) = (stream.peer_addr()?, [0; 4]);
-        stream.set_nodelay(true)?;
+    async fn admit(self, socket: TcpStream) -> io::Result<()> {
+        let address = socket.peer_addr()?;
+        socket.set_nodelay(true)?;
+        let (stream, rights) = self.peers.guard.admit(socket, address).await?;
+        self.serve(stream, address, rights).await
+    }
+
+    async fn serve(self, mut stream: Stream, address: SocketAddr, rights: Rights) -> io::Result<()> {
+        let mut greeting = [0; 4];
         timeout(STALL, stream.read_exact(&mut greeting)).await??;
         let outcome = match Purpose::of(greeting) {
-            Some(Purpose::Peer) if admits_peers => {
+            Some(Purpose::Peer) if rights.is_node => {
                 Err(peers::serve(stream, |request| self.clone().answer(request)).await)
             }
-            Some(Purpose::Snapshot) if admits_peers => self.on_thread(stream, STALL, Self::take_snapshot).await,
-            Some(Purpose::Admin) => self.on_thread(stream, STALL, Self::take_order).await,
-            Some(Purpose::Backup) => self.on_thread(stream, BACKUP_STALL, Self::send_backup).await,
-            _ => Err(io::Error::new(ErrorKind::InvalidData, "it does not speak the protocol of this release's nodes")),
+            Some(Purpose::Snapshot) if rights.is_node => {
+                self.on_thread(stream, rights, STALL, Self::take_snapshot).await
+            }
+            Some(Purpose::Admin) => self.on_thread(stream, rights, STALL, Self::take_order).await,
+            Some(Purpose::Backup) => self.on_thread(stream, rights, BACKUP_STALL, Self::send_backup).await,
+            Some(_) => Err(ErrorKind::PermissionDenied.into()),
+            None => {
+                Err(io::Error::new(ErrorKind::InvalidData, "it does not speak the protocol of this release's nodes"))
+            }
         };
         outcome.inspect_err(|error| match error.kind() {
             ErrorKind::InvalidData => tracing::warn!("closed the connection from {address}: {error}"),
@@ -73,14 +90,13 @@ impl Gateway {
 
     async fn on_thread(
         self,
-        stream: TcpStream,
+        stream: Stream,
+        rights: Rights,
         stall: Duration,
-        serve: fn(&Self, &std::net::TcpStream) -> io::Result<()>,
+        serve: fn(&Self, Blocking, Rights) -> io::Result<()>,
     ) -> io::Result<()> {
-        let (stream, _hang_up) = peers::into_blocking(stream)?;
-        stream.set_read_timeout(Some(stall))?;
-        stream.set_write_timeout(Some(stall))?;
-        tokio::task::spawn_blocking(move || serve(&self, &stream)).await?
+        let (stream, _hang_up) = Blocking::new(stream, stall);
+        tokio::task::spawn_blocking(move || serve(&self, stream, rights)).await?
     }
 
     async fn answer(self, request: Request) -> Reply {
@@ -102,7 +118,7 @@ impl Gateway {
         reply.await.unwrap_or(Reply::Refused)
     }
 
-    fn take_snapshot(&self, mut stream: &std::net::TcpStream) -> io::Result<()> {
+    fn take_snapshot(&self, mut stream: Blocking, _: Rights) -> io::Result<()> {
         let offer: Offer = read_message(&mut stream)?;
         let node = self.node().filter(|_| self.peers.is_for_me(offer.route)).ok_or(ErrorKind::NotConnected)?;
         let _alone = node
@@ -117,20 +133,30 @@ impl Gateway {
         )
     }
 
-    fn take_order(&self, mut stream: &std::net::TcpStream) -> io::Result<()> {
+    fn take_order(&self, mut stream: Blocking, rights: Rights) -> io::Result<()> {
         let order = read_message(&mut stream)?;
         let outcome = match self.node() {
+            _ if matches!(order, Order::Status) && !rights.may_describe => Outcome::Refused(denial("Describe")),
+            _ if !matches!(order, Order::Status) && !rights.may_alter => Outcome::Refused(denial("Alter")),
             Some(node) => self.runtime.block_on(node.take_order(order)),
             None => Outcome::Later("this node has not joined a cluster yet".to_owned()),
         };
         write_message(&mut stream, &outcome)
     }
 
-    fn send_backup(&self, mut stream: &std::net::TcpStream) -> io::Result<()> {
+    fn send_backup(&self, mut stream: Blocking, rights: Rights) -> io::Result<()> {
         let shard: ShardId = read_message(&mut stream)?;
+        if !rights.may_back_up {
+            return write_message(&mut stream, &Err::<(), _>(denial("ClusterAction")));
+        }
+        write_message(&mut stream, &Ok::<_, String>(()))?;
         let node = self.node().filter(|node| node.replica(shard).is_some()).ok_or(ErrorKind::NotConnected)?;
         // Only a leader is sure to have all that was acknowledged.
         node.shards.reign(shard).filter(|reign| reign.has_lease()).ok_or(ErrorKind::NotConnected)?;
         node.shards.store.send_snapshot(shard, stream)
     }
+}
+
+fn denial(operation: &str) -> String {
+    format!("this needs a super user, or on a broker that is serving clients an ACL for {operation} on the cluster")
 }

@@ -4,11 +4,11 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use bytes::{Buf, BufMut, BytesMut};
+use kohort_security::Stream;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::Notify;
 
 /// Above the largest entry: a group's record, or a Produce request of the largest size that can be configured.
@@ -44,14 +44,19 @@ impl Outgoing {
         self.bytes.lock().len()
     }
 
-    pub async fn write_to(self: Arc<Self>, mut stream: OwnedWriteHalf) -> io::Error {
+    pub async fn write_to(self: Arc<Self>, mut stream: WriteHalf<Stream>) -> io::Error {
         let mut writing = Vec::new();
         loop {
             self.queued.notified().await;
             // The other shards get their turn first, so that their messages share the write.
             tokio::task::yield_now().await;
             std::mem::swap(&mut *self.bytes.lock(), &mut writing);
-            if let Err(error) = stream.write_all(&writing).await {
+            if let Err(error) = async {
+                stream.write_all(&writing).await?;
+                stream.flush().await
+            }
+            .await
+            {
                 return error;
             }
             writing.clear();
@@ -61,12 +66,12 @@ impl Outgoing {
 }
 
 pub(super) struct Incoming {
-    stream: OwnedReadHalf,
+    stream: ReadHalf<Stream>,
     buffer: BytesMut,
 }
 
 impl Incoming {
-    pub fn new(stream: OwnedReadHalf) -> Self {
+    pub fn new(stream: ReadHalf<Stream>) -> Self {
         Self { stream, buffer: BytesMut::new() }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use kohort_security::Stream;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -14,18 +15,21 @@ use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
 use super::frames::{Incoming, Outgoing};
-use super::{Purpose, Reply, Request};
+use super::{Guard, Purpose, Reply, Request};
 use crate::Unreachable;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// A large request gets this much longer than others to arrive.
 const SLOWEST_BYTES_PER_MS: u64 = 1_000;
 
 /// Resolves the name each time, since a node that comes back may have another address.
-pub(super) async fn dial(address: &str, purpose: Purpose) -> io::Result<TcpStream> {
-    let mut stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
-    stream.set_nodelay(true)?;
+pub(super) async fn dial(guard: &dyn Guard, address: &str, purpose: Purpose) -> io::Result<Stream> {
+    let socket = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
+    socket.set_nodelay(true)?;
+    let mut stream = timeout(LOGIN_TIMEOUT, guard.dial(socket, address)).await??;
     stream.write_all(&purpose.greeting()).await?;
+    stream.flush().await?;
     Ok(stream)
 }
 
@@ -45,12 +49,12 @@ struct Waiting {
 
 impl Link {
     /// Requests may be queued at once.
-    pub fn open(runtime: &Handle, address: String) -> Arc<Self> {
+    pub fn open(runtime: &Handle, guard: Arc<dyn Guard>, address: String) -> Arc<Self> {
         let (outgoing, waiting) = (Arc::<Outgoing>::default(), Arc::<Mutex<Waiting>>::default());
         let (to_write, to_answer) = (outgoing.clone(), FailOnDrop(waiting.clone()));
         let run = async move {
-            let Ok(stream) = dial(&address, Purpose::Peer).await else { return };
-            let (reader, writer) = stream.into_split();
+            let Ok(stream) = dial(&*guard, &address, Purpose::Peer).await else { return };
+            let (reader, writer) = tokio::io::split(stream);
             let read = async {
                 let mut incoming = Incoming::new(reader);
                 while let Ok((number, reply)) = incoming.next().await {

@@ -1,23 +1,25 @@
 //! The other nodes: how to reach each, and what it last said of itself.
 
 mod frames;
+mod guard;
 mod link;
 mod messages;
 mod serve;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::Shutdown;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use kohort_security::Stream;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
+pub use self::guard::{Guard, Opening, Rights};
 use self::link::Link;
 pub use self::messages::MAGIC_BYTE;
 pub(crate) use self::messages::{Claim, Data, Purpose, Reply, Request, Route, Status};
@@ -56,6 +58,7 @@ pub(crate) struct Peers {
     pub voters: BTreeMap<i32, String>,
     /// Wakes the node's steward.
     pub changed: Arc<Notify>,
+    pub guard: Arc<dyn Guard>,
     cluster: OnceLock<u32>,
     runtime: Handle,
     own: watch::Sender<Status>,
@@ -91,10 +94,10 @@ impl Heard {
 }
 
 impl Peers {
-    pub fn start(own: Status, voters: BTreeMap<i32, String>) -> Arc<Self> {
+    pub fn start(own: Status, voters: BTreeMap<i32, String>, guard: Arc<dyn Guard>) -> Arc<Self> {
         let (me, runtime, own) = (own.node, Handle::current(), watch::Sender::new(own));
         let (changed, cluster, table) = Default::default();
-        let peers = Arc::new(Self { me, voters, changed, cluster, runtime, own, table });
+        let peers = Arc::new(Self { me, voters, changed, guard, cluster, runtime, own, table });
         peers.know(BTreeMap::new());
         peers
     }
@@ -225,7 +228,7 @@ impl Peers {
             let Peer { links, address, .. } = table.get_mut(&id).ok_or(Unreachable)?;
             let link = &mut links[lane as usize];
             link.take_if(|link| link.has_failed());
-            link.get_or_insert_with(|| Link::open(&self.runtime, address.clone())).clone()
+            link.get_or_insert_with(|| Link::open(&self.runtime, self.guard.clone(), address.clone())).clone()
         };
         link.call(request, lane.patience()).await
     }
@@ -243,24 +246,9 @@ impl Peers {
         }
     }
 
-    /// A blocking connection of its own, which the second result breaks when it is dropped.
-    pub async fn open_transfer(&self, id: i32, purpose: Purpose) -> io::Result<(std::net::TcpStream, HangUp)> {
+    /// A connection of its own.
+    pub async fn open_transfer(&self, id: i32, purpose: Purpose) -> io::Result<Stream> {
         let address = self.table.lock().get(&id).map(|peer| peer.address.clone()).ok_or(io::ErrorKind::NotFound)?;
-        into_blocking(link::dial(&address, purpose).await?)
-    }
-}
-
-/// For a thread to use. Dropping the second result ends whatever that thread is waiting for.
-pub(crate) fn into_blocking(stream: tokio::net::TcpStream) -> io::Result<(std::net::TcpStream, HangUp)> {
-    let stream = stream.into_std()?;
-    stream.set_nonblocking(false)?;
-    Ok((stream.try_clone()?, HangUp(stream)))
-}
-
-pub(crate) struct HangUp(std::net::TcpStream);
-
-impl Drop for HangUp {
-    fn drop(&mut self) {
-        let _ = self.0.shutdown(Shutdown::Both);
+        link::dial(&*self.guard, &address, purpose).await
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use tokio::net::TcpStream;
+use kohort_security::Stream;
 use tokio::sync::Semaphore;
 
 use super::frames::{Incoming, Outgoing};
@@ -15,11 +15,11 @@ const MAX_REQUESTS: usize = 4096;
 const MAX_UNSENT_BYTES: usize = 16 << 20;
 
 /// Returns why the connection ended.
-pub(crate) async fn serve<Answer>(stream: TcpStream, answer: impl Fn(Request) -> Answer) -> io::Error
+pub(crate) async fn serve<Answer>(stream: Stream, answer: impl Fn(Request) -> Answer) -> io::Error
 where
     Answer: Future<Output = Reply> + Send + 'static,
 {
-    let (reader, writer) = stream.into_split();
+    let (reader, writer) = tokio::io::split(stream);
     let (outgoing, slots) = (Arc::<Outgoing>::default(), Arc::new(Semaphore::new(MAX_REQUESTS)));
     let read = async {
         let mut incoming = Incoming::new(reader);

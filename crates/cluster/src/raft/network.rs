@@ -1,9 +1,9 @@
 //! Raft's messages between nodes: how each is sent, and how it is answered.
 
 use std::io;
-use std::net::TcpStream;
 
 use kohort_log::{LogEntry, LogId, Store, read_message, write_message};
+use kohort_security::Blocking;
 use openraft::RaftNetworkFactory;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -160,14 +160,15 @@ impl RaftNetworkV2<Types> for Client {
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        let (stream, _hang_up) =
-            self.peers.open_transfer(self.target.id, Purpose::Snapshot).await.map_err(|_| unreachable())?;
+        let stream = self.peers.open_transfer(self.target.id, Purpose::Snapshot).await.map_err(|_| unreachable())?;
+        // The follower may take long to install it. If it is lost, that ends the wait.
+        let (stream, _hang_up) = Blocking::new(stream, std::time::Duration::MAX);
         let offer = Offer { route: self.peers.route(self.target), shard: self.storage.shard, vote: Vote::from(&vote) };
         let store = self.storage.journal.store.clone();
         tokio::select! {
             closed = cancel => Err(closed.into()),
             () = self.peers.lost(self.target) => Err(unreachable().into()),
-            sent = tokio::task::spawn_blocking(move || send_snapshot(&store, &stream, &offer)) => match sent {
+            sent = tokio::task::spawn_blocking(move || send_snapshot(&store, stream, &offer)) => match sent {
                 Ok(Ok(vote)) => Ok(SnapshotResponse::new(vote.into())),
                 _ => Err(unreachable().into()),
             },
@@ -175,17 +176,17 @@ impl RaftNetworkV2<Types> for Client {
     }
 }
 
-fn send_snapshot(store: &Store, mut stream: &TcpStream, offer: &Offer) -> io::Result<Vote> {
+fn send_snapshot(store: &Store, mut stream: Blocking, offer: &Offer) -> io::Result<Vote> {
     write_message(&mut stream, offer)?;
     if let Some(higher) = read_message(&mut stream)? {
         return Ok(higher);
     }
-    store.send_snapshot(offer.shard, stream)?;
+    store.send_snapshot(offer.shard, &mut stream)?;
     read_message(&mut stream)
 }
 
 /// Blocks until the offered snapshot is installed.
-pub(crate) fn receive_snapshot(raft: &Raft, store: &Store, mut stream: &TcpStream, offer: &Offer) -> io::Result<()> {
+pub(crate) fn receive_snapshot(raft: &Raft, store: &Store, mut stream: Blocking, offer: &Offer) -> io::Result<()> {
     let own = store
         .with_replica(offer.shard, |replica| replica.vote.clone())
         .map(|vote| decode::<Vote>(&vote))
@@ -195,7 +196,7 @@ pub(crate) fn receive_snapshot(raft: &Raft, store: &Store, mut stream: &TcpStrea
     if higher.is_some() {
         return Ok(());
     }
-    let snapshot = received(store.receive_snapshot(offer.shard, stream, crate::wall_ms(), |_| false)?)?;
+    let snapshot = received(store.receive_snapshot(offer.shard, &mut stream, crate::wall_ms(), |_| false)?)?;
     let install = raft.install_full_snapshot(offer.vote.into(), snapshot);
     let response = tokio::runtime::Handle::current().block_on(install).map_err(io::Error::other)?;
     write_message(&mut stream, &Vote::from(&response.vote))

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use kohort_cluster::admin::{self, Order, Outcome};
+use kohort_broker::Operator;
+use kohort_client::Security;
+use kohort_cluster::admin::{Order, Outcome};
 use kohort_cluster::{NodeState, ShardView, View};
 use serde_json::json;
 
@@ -28,6 +30,9 @@ pub struct Arguments {
         visible_alias = "bootstrap-controller"
     )]
     bootstrap_server: String,
+    /// A Java or librdkafka client's properties, for TLS and SASL
+    #[arg(long, global = true, value_name = "FILE")]
+    command_config: Option<PathBuf>,
     #[command(subcommand)]
     action: Action,
 }
@@ -54,10 +59,13 @@ enum Action {
     AcceptLoss,
 }
 
-pub fn run(Arguments { bootstrap_server, action }: Arguments) -> Result<(), Error> {
+pub fn run(Arguments { bootstrap_server, command_config, action }: Arguments) -> Result<(), Error> {
+    let security = command_config.as_deref().map(Security::from_file).transpose();
+    let security = security.map_err(|error| Error::new(format!("{error:#}")))?.unwrap_or_default();
     let mut cluster = Cluster {
         addresses: bootstrap_server.split(',').map(|address| address.trim().to_owned()).collect(),
         has_answered: false,
+        operator: Operator::new(security).map_err(Error::new)?,
     };
     let view = cluster.view()?;
     match action {
@@ -71,7 +79,8 @@ pub fn run(Arguments { bootstrap_server, action }: Arguments) -> Result<(), Erro
         }
         Action::Backup { to } => {
             let progress = |done, total| say(&format!("copied {done} of {total}"));
-            kohort_broker::back_up(&cluster.addresses[0], &view, &to, progress).map_err(Error::new)?;
+            kohort_broker::back_up(&cluster.operator, &cluster.addresses[0], &view, &to, progress)
+                .map_err(Error::new)?;
             say(&format!("The backup is whole. To serve it: kohort serve --data-dir {}", to.display()));
         }
         Action::AcceptLoss => cluster.accept_loss()?,
@@ -88,6 +97,7 @@ struct Cluster {
     /// The one that last answered is first.
     addresses: Vec<String>,
     has_answered: bool,
+    operator: Operator,
 }
 
 impl Cluster {
@@ -95,7 +105,7 @@ impl Cluster {
         let deadline = Instant::now() + PATIENCE;
         for attempt in 1.. {
             let address = &self.addresses[0];
-            let fault = match admin::order(address, order) {
+            let fault = match self.operator.order(address, order) {
                 Ok(Outcome::Refused(reason)) => return Err(Error::new(printable(&reason))),
                 Ok(Outcome::Later(reason)) => printable(&reason),
                 Ok(outcome) => {
@@ -103,9 +113,11 @@ impl Cluster {
                     return Ok(outcome);
                 }
                 Err(error) if [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset].contains(&error.kind()) => {
-                    format!("{address} is not a node of a Kohort cluster: it is a single node, or another program")
+                    format!(
+                        "{address} is not a node of a Kohort cluster: it is a single node or another program, or it needs the TLS or login of a --command-config"
+                    )
                 }
-                Err(error) => format!("cannot reach {address}: {error}"),
+                Err(error) => printable(&format!("cannot reach {address}: {error}")),
             };
             if Instant::now() >= deadline || !self.has_answered && attempt == self.addresses.len() {
                 return Err(Error::new(fault));

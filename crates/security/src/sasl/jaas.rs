@@ -38,7 +38,11 @@ pub(super) fn options(config: &Config, mechanism: Mechanism, sections: &[&str]) 
     // Java's client takes a name and password from either module.
     let is_only = modules.len() == 1;
     let own = modules.into_iter().filter(|module| is_only || module.class.ends_with(class));
-    Ok(own.rev().flat_map(|module| module.options).collect())
+    let options: Options = own.rev().flat_map(|module| module.options).collect();
+    // Taken as it stands, it would be a password that anyone can guess.
+    let has_placeholder = options.values().any(|value| value.starts_with("${") && value.ends_with('}'));
+    ensure!(!has_placeholder, "a JAAS option is a ${{placeholder}}, and Kohort fills in none");
+    Ok(options)
 }
 
 struct Token {

@@ -62,8 +62,6 @@ pub(crate) static INERT: &[Row] = &[
     int("broker.heartbeat.interval.ms", "2000"),
     int("broker.session.timeout.ms", "9000"),
     unset(Kind::Class, "client.quota.callback.class"),
-    int("connection.failed.authentication.delay.ms", "100").min(0),
-    long("connections.max.reauth.ms", "0"),
     boolean("controlled.shutdown.enable", "true"),
     int("controller.socket.timeout.ms", "30000"),
     list("cordoned.log.dirs", "").dynamic(),
@@ -119,7 +117,6 @@ pub(crate) static INERT: &[Row] = &[
     int("replica.socket.receive.buffer.bytes", "65536"),
     int("replica.socket.timeout.ms", "30000"),
     int("request.timeout.ms", "30000"),
-    string("security.inter.broker.protocol", "PLAINTEXT").one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]),
     unset(Kind::String, "security.providers"),
     long("socket.connection.setup.timeout.max.ms", "30000"),
     long("socket.connection.setup.timeout.ms", "10000"),
@@ -142,7 +139,7 @@ pub(crate) static INERT: &[Row] = &[
 /// Accepted at the start, but neither checked nor kept. Every secret is among them, so none can be shown.
 #[rustfmt::skip]
 pub(crate) static IGNORED: &[&str] = &[
-    // Security that no listener uses
+    // Security: `security` keeps what applies
     "ssl.*", "sasl.*", "listener.name.*", "delegation.token.*", "password.encoder.*",
     // Parts of Kafka that Kohort lacks
     "group.share.*", "group.streams.*", "share.*", "errors.deadletterqueue.*", "remote.*", "rsm.*", "rlmm.*", "quota.*",

@@ -46,13 +46,22 @@ keys! {
     LISTENERS: Vec<String> = row("listeners").default("PLAINTEXT://127.0.0.1:9092");
     /// The address that each listener's clients are told to use, where it is not the one in `listeners`.
     ADVERTISED_LISTENERS: Vec<String> = row("advertised.listeners");
-    /// Each listener's protocol, as `NAME:PROTOCOL`. Those in use must be `PLAINTEXT`.
+    /// Each listener's protocol, as `NAME:PROTOCOL`. [Security](security.md) has the settings of TLS and SASL.
     LISTENER_SECURITY_PROTOCOL_MAP: String = row("listener.security.protocol.map")
         .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
     /// Listeners that are not for clients. A controller in a cluster opens the first, for the other nodes.
     CONTROLLER_LISTENER_NAMES: Vec<String> = row("controller.listener.names");
     /// Where other nodes reach a broker that is not a controller. If unset, it is `PLAINTEXT` or the only listener.
     INTER_BROKER_LISTENER_NAME: Option<String> = row("inter.broker.listener.name");
+    /// If `inter.broker.listener.name` is not set, the listener of this name takes its place.
+    SECURITY_INTER_BROKER_PROTOCOL: String = row("security.inter.broker.protocol").default("PLAINTEXT")
+        .one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]);
+    /// How long a SASL login holds before the client must repeat it. Zero means until its token expires, or for ever.
+    CONNECTIONS_MAX_REAUTH_MS: i64 = row("connections.max.reauth.ms").default("0");
+    /// How long a failed login waits for its answer.
+    CONNECTION_FAILED_AUTHENTICATION_DELAY_MS: i32 = row("connection.failed.authentication.delay.ms").default("100").min(0);
+    /// The largest request before a login.
+    SASL_SERVER_MAX_RECEIVE_SIZE: i32 = row("sasl.server.max.receive.size").default("32768").min(1);
     /// The largest request. A longer one closes its connection.
     SOCKET_REQUEST_MAX_BYTES: i32 = row("socket.request.max.bytes").default("104857600").min(1);
     /// Memory for the requests of all connections together. Zero or less means the default, which grows to
@@ -212,6 +221,8 @@ keys! {
 
     /// Whether a write is synced to disk before it is acknowledged or visible. `false` is what Kafka does by default.
     KOHORT_FSYNC: bool = row("kohort.fsync").default("true");
+    /// How long a connection may take over its TLS handshake and its login.
+    KOHORT_LOGIN_TIMEOUT_MS: i32 = row("kohort.login.timeout.ms").default("30000").min(1);
     /// Whether a node that is the only voter runs as a cluster, so that others can join it.
     KOHORT_CLUSTER: bool = row("kohort.cluster").default("false");
     /// Topics to create or grow at the start, as `NAME[:PARTITIONS[:REPLICAS[:POLICY]]]` with commas between them. The

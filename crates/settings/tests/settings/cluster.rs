@@ -98,7 +98,7 @@ fn mistakes_are_named() {
     refused("listeners=PLAINTEXT://:9092\ncontroller.listener.names=", &["controller.listener.names=CONTROLLER"]);
     refused("listeners=PLAINTEXT://:9092,C://:9092", &["two listeners have port 9092"]);
     for role in ["", BROKER, CONTROLLER] {
-        refused(&format!("{role}listener.security.protocol.map=C:SSL"), &["C asks for SSL"]);
+        refused(&format!("{role}listener.security.protocol.map=C:TLS"), &["SASL_SSL"]);
     }
 }
 

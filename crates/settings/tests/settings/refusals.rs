@@ -6,10 +6,6 @@ use crate::{assert_refused, load, load_with, overrides};
 
 #[test]
 fn security() {
-    assert_refused("listeners=PLAINTEXT://:1,SSL://:2", &["asks for SSL"]);
-    assert_refused("advertised.listeners=SASL_SSL://h:2", &["asks for SASL_SSL"]);
-    assert_refused("listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", &["asks for SASL_PLAINTEXT"]);
-    assert_refused("security.inter.broker.protocol=ssl", &["neither TLS nor SASL"]);
     assert_refused("authorizer.class.name=a.B", &["StandardAuthorizer", "line 1"]);
     let authorizer = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\n";
     assert_refused(format!("{authorizer}super.users=admin"), &["User:alice", "line 2"]);
