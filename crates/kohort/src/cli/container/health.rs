@@ -38,6 +38,8 @@ pub fn check(root: &Path) -> Result<(), Error> {
         return if BROKER_COMMANDS.iter().any(|command| first.contains(command)) { Err(starting()) } else { Ok(()) };
     };
     let console = note.strip_prefix(READY).ok_or_else(starting)?.trim();
+    // The health checks answer without TLS too, and the certificate need not name this address.
+    let console = console.replace("https://", "http://");
     if console.is_empty() {
         return Ok(());
     }
