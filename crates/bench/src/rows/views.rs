@@ -43,7 +43,7 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     let scrape = || get("/metrics".to_owned(), count * OFFSETS_EACH * 100);
     let mut times: [Vec<f64>; 5] = Default::default();
     for run in 0..bench.options.runs {
-        let id = format!("{name}-{}", run % count);
+        let id = format!("{name}-{}", run as usize % count);
         let page = get(format!("/api/v1/groups/{id}"), OFFSETS_EACH * 100).await?;
         times[0].push(page + get(format!("/api/v1/groups/{id}/history"), 100).await?);
         times[1].push(scrape().await?);
