@@ -1,12 +1,13 @@
 // `kohort demo`, as a newcomer sees it.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { card, open, shows } from "./support/browser.js";
-import { start } from "./support/kohort.js";
+import { BINARY, start } from "./support/kohort.js";
 
 test("the demo shows each fault that it promises, and leaves nothing behind", async (t) => {
   const dir = mkdtempSync(join(tmpdir(), "kohort-demo-test-"));
@@ -35,8 +36,14 @@ test("the demo shows each fault that it promises, and leaves nothing behind", as
   assert.deepEqual(lanes, ["billing-1", "billing-2", "billing-3", "billing-4"]);
   await page.close();
 
+  const [why, history, consume] = demo.output.filter((line) => line.startsWith("  kohort "));
+  /** @param {string} line */
+  const run = (line) => execFileSync(BINARY, line.trim().split(" ").slice(1), { encoding: "utf8" });
+  assert.match(run(why), /max\.poll\.interval\.ms/);
+  assert.match(run(history), /billing-4/);
+  assert.match(run(`${consume} --max-messages 1`), /"order":/);
+
   assert.equal(readdirSync(dir).length, 1);
   assert.equal(await demo.stop(), 0);
   assert.deepEqual(readdirSync(dir), []);
-  assert.match(demo.output.join("\n"), new RegExp(`kohort group why billing --url ${demo.url}`));
 });

@@ -7,7 +7,7 @@ import { after } from "node:test";
 import { fileURLToPath } from "node:url";
 import kafkajs from "kafkajs";
 
-const BINARY = process.env.KOHORT ?? fileURLToPath(new URL("../../../target/debug/kohort", import.meta.url));
+export const BINARY = process.env.KOHORT ?? fileURLToPath(new URL("../../../target/debug/kohort", import.meta.url));
 
 /** @typedef {{ bootstrap: string, url: string, output: string[], stop: () => Promise<number | null> }} Kohort */
 
@@ -37,7 +37,7 @@ export function start(args, env = {}) {
       createInterface({ input }).on("line", (line) => {
         output.push(line);
         bootstrap ??= /bootstrap\.servers=(\S+)/.exec(line)?.[1];
-        url ??= /http:\/\/127\.0\.0\.1:\d+/.exec(line)?.[0];
+        url ??= /https?:\/\/127\.0\.0\.1:\d+/.exec(line)?.[0];
         if (bootstrap && url) resolve({ bootstrap, url, output, stop });
       });
     }
