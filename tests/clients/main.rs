@@ -3,6 +3,7 @@
 mod case;
 mod disconnects;
 mod flow;
+mod history;
 mod lifecycle;
 mod migration;
 mod soak;

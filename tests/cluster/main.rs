@@ -3,6 +3,7 @@
 mod backup;
 mod fixture;
 mod founding;
+mod history;
 mod local;
 mod membership;
 mod peers;

@@ -7,6 +7,7 @@ mod consumer_protocol;
 mod example;
 mod failover;
 mod fixture;
+mod history;
 mod holds;
 mod member;
 mod records;

@@ -106,12 +106,12 @@ impl Plan {
     }
 
     pub fn start(self) -> Member {
-        let (seen, must_leave) = (Arc::<Mutex<Seen>>::default(), Arc::<AtomicBool>::default());
+        let (seen, orders) = (Arc::<Mutex<Seen>>::default(), Arc::<Orders>::default());
         let thread = thread::spawn({
-            let (seen, must_leave) = (seen.clone(), must_leave.clone());
-            move || self.consume(Box::new(move |report| seen.lock().unwrap().note(report)), &must_leave)
+            let (seen, orders) = (seen.clone(), orders.clone());
+            move || self.consume(Box::new(move |report| seen.lock().unwrap().note(report)), &orders)
         });
-        Member { seen, must_leave, thread: Some(thread), process: None }
+        Member { seen, orders, thread: Some(thread), process: None }
     }
 
     pub fn start_process(self) -> Member {
@@ -130,15 +130,21 @@ impl Plan {
             let reports = lines.filter_map(|line| serde_json::from_str(&line).ok());
             move || reports.for_each(|report| seen.lock().unwrap().note(report))
         });
-        Member { seen, must_leave: Arc::default(), thread: Some(thread), process: Some(process) }
+        Member { seen, orders: Arc::default(), thread: Some(thread), process: Some(process) }
     }
 
-    fn consume(self, report: Box<dyn Fn(Report) + Send + Sync>, must_leave: &AtomicBool) {
+    fn consume(self, report: Box<dyn Fn(Report) + Send + Sync>, orders: &Orders) {
         let config = ClientConfig::from_iter(self.settings);
         let consumer: BaseConsumer<Reporter> = config.create_with_context(Reporter(report)).unwrap();
         let report = &consumer.context().0;
-        consumer.subscribe(&self.topics.iter().map(String::as_str).collect::<Vec<_>>()).unwrap();
-        while !must_leave.load(Ordering::Relaxed) {
+        let subscribe = |topics: Vec<String>| consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>());
+        subscribe(self.topics).unwrap();
+        while !orders.must_leave.load(Ordering::Relaxed) {
+            orders.topics.lock().unwrap().take().map(subscribe).transpose().unwrap();
+            if orders.is_stalled.load(Ordering::Relaxed) {
+                thread::sleep(Duration::from_millis(20));
+                continue;
+            }
             match consumer.poll(Duration::from_millis(20)) {
                 Some(Ok(message)) => {
                     let text = |bytes: Option<&[u8]>| String::from_utf8(bytes.unwrap().to_vec()).unwrap();
@@ -170,7 +176,7 @@ pub fn serve_if_child() {
         std::process::exit(1);
     });
     let print = |report| println!("{}", serde_json::to_string(&report).unwrap());
-    serde_json::from_str::<Plan>(&plan).unwrap().consume(Box::new(print), &AtomicBool::new(false));
+    serde_json::from_str::<Plan>(&plan).unwrap().consume(Box::new(print), &Orders::default());
     std::process::exit(1);
 }
 
@@ -189,9 +195,17 @@ impl ConsumerContext for Reporter {
     }
 }
 
+/// What a member on a thread is to do.
+#[derive(Default)]
+struct Orders {
+    must_leave: AtomicBool,
+    is_stalled: AtomicBool,
+    topics: Mutex<Option<Vec<String>>>,
+}
+
 pub struct Member {
     seen: Arc<Mutex<Seen>>,
-    must_leave: Arc<AtomicBool>,
+    orders: Arc<Orders>,
     thread: Option<JoinHandle<()>>,
     process: Option<Child>,
 }
@@ -201,10 +215,19 @@ impl Member {
         self.seen.lock().unwrap().clone()
     }
 
+    /// A stalled member does not poll.
+    pub fn stall(&self, is_stalled: bool) {
+        self.orders.is_stalled.store(is_stalled, Ordering::Relaxed);
+    }
+
+    pub fn subscribe(&self, topics: &[&str]) {
+        *self.orders.topics.lock().unwrap() = Some(topics.iter().map(|topic| topic.to_string()).collect());
+    }
+
     /// Closes the consumer, which commits first.
     pub fn leave(mut self) {
         assert!(self.process.is_none());
-        self.must_leave.store(true, Ordering::Relaxed);
+        self.orders.must_leave.store(true, Ordering::Relaxed);
         self.thread.take().unwrap().join().unwrap();
     }
 
@@ -216,7 +239,7 @@ impl Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.must_leave.store(true, Ordering::Relaxed);
+        self.orders.must_leave.store(true, Ordering::Relaxed);
         if let Some(process) = &mut self.process {
             process.kill().and_then(|()| process.wait()).unwrap();
         }

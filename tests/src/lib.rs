@@ -4,6 +4,7 @@ pub mod cluster;
 pub mod errors;
 pub mod faulty_disk;
 pub mod http;
+pub mod history;
 pub mod process;
 pub mod records;
 pub mod requests;

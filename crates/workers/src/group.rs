@@ -76,6 +76,12 @@ impl Group {
         self.tell(member.worker, format!("leave {name}\n")).await
     }
 
+    /// A stalled member does not poll. Only Java's workers can do this.
+    pub async fn stall(&mut self, name: &str, is_stalled: bool) -> Result<()> {
+        let worker = self.members.get(name).with_context(|| format!("{name} is not a member"))?.worker;
+        self.tell(worker, format!("{} {name}\n", if is_stalled { "stall" } else { "resume" })).await
+    }
+
     /// Has `worker` write each of `values` to partition `value % partitions`. [`Report::Produced`] follows.
     pub async fn produce(&mut self, worker: WorkerId, partitions: i32, values: Range<u64>) -> Result<()> {
         self.tell(worker, format!("produce {partitions} {} {}\n", values.start, values.end - values.start)).await

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
@@ -65,6 +66,7 @@ public final class Worker {
             switch (words[0]) {
                 case "join" -> new Thread(members.computeIfAbsent(words[1], Member::new)).start();
                 case "leave" -> members.remove(words[1]).mustLeave = true;
+                case "stall", "resume" -> members.get(words[1]).isStalled = words[0].equals("stall");
                 case "produce" ->
                     produce(Integer.parseInt(words[1]), Long.parseLong(words[2]), Long.parseLong(words[3]));
                 default -> throw new IllegalArgumentException("unknown command: " + line);
@@ -93,6 +95,7 @@ public final class Worker {
         /** Outlives a poll, since a commit that a rebalance refused is tried again. */
         private final Map<Integer, Long> uncommitted = new HashMap<>();
         private volatile boolean mustLeave;
+        private volatile boolean isStalled;
 
         Member(String name) {
             this.name = name;
@@ -106,6 +109,10 @@ public final class Worker {
             try (var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
                 consumer.subscribe(List.of(topic), this);
                 while (!mustLeave) {
+                    if (isStalled) {
+                        LockSupport.parkNanos(POLL.toNanos());
+                        continue;
+                    }
                     try {
                         poll(consumer);
                     } catch (KafkaException error) {

@@ -1,0 +1,245 @@
+//! Causes and findings, as librdkafka provokes them. It gives no reasons.
+
+use kohort_tests::history::{Past, client};
+use kohort_tests::{TestBroker, eventually, unique};
+use kohort_views::FindingKind::{DuplicateInstanceId, RebalanceStorm, SlowMember};
+use kohort_views::{Cause, EventKind};
+use rdkafka::admin::AdminOptions;
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::fixture::{Fixture, await_eq, partitions, records};
+use crate::member::{Member, Plan};
+
+const TIMEOUT_MS: i32 = 4_000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Eager,
+    Cooperative,
+    Consumer,
+}
+
+struct Case {
+    kafka: Fixture,
+    topic: String,
+    mode: Mode,
+}
+
+impl Case {
+    async fn start(mode: Mode, settings: &[(&str, &str)]) -> Self {
+        // A group without offsets would go as soon as it is empty.
+        let settings = [settings, &[("offsets.retention.check.interval.ms", "600000")]].concat();
+        let kafka = Fixture::of(TestBroker::with(&settings));
+        Self { topic: kafka.topic(4).await, kafka, mode }
+    }
+
+    fn past(&self) -> Past<'_> {
+        Past { broker: &self.kafka.broker, group: &self.kafka.group }
+    }
+
+    fn plan(&self, name: &str) -> Plan {
+        let plan = self.kafka.member(name, &[&self.topic]).set("topic.metadata.refresh.interval.ms", "200");
+        match self.mode {
+            Mode::Eager => plan,
+            Mode::Cooperative => plan.set("partition.assignment.strategy", "cooperative-sticky"),
+            Mode::Consumer => plan.server_side("uniform"),
+        }
+    }
+
+    /// Its poll interval is short, and so is its session if it has one of its own.
+    fn hasty(&self, name: &str) -> Plan {
+        let plan = self.plan(name).set("max.poll.interval.ms", &TIMEOUT_MS.to_string());
+        if self.mode == Mode::Consumer { plan } else { plan.set("session.timeout.ms", &TIMEOUT_MS.to_string()) }
+    }
+
+    /// Waits until the group has settled with the new member, which makes `size`.
+    async fn join(&self, plan: Plan, size: usize) -> Member {
+        let member = plan.start();
+        eventually("partitions", async || (!member.seen().owned.is_empty()).then_some(())).await;
+        self.past().settled(size).await;
+        member
+    }
+}
+
+/// Makes a test of each function in each of the modes named.
+macro_rules! in_modes {
+    ($($test:ident: $($name:ident = $mode:ident),+;)+) => {$(
+        mod $test {$(
+            #[tokio::test]
+            async fn $name() {
+                super::$test(super::Mode::$mode).await;
+            }
+        )+}
+    )+};
+}
+
+in_modes! {
+    each_change_is_one_rebalance_with_its_cause: eager = Eager, cooperative = Cooperative, consumer = Consumer;
+    a_pattern_matches_a_new_topic: eager = Eager, consumer = Consumer;
+    a_killed_member_times_out: eager = Eager, consumer = Consumer;
+    a_member_that_stops_polling_is_slow: eager = Eager, consumer = Consumer;
+    a_static_member_that_stops_polling_is_slow: eager = Eager, consumer = Consumer;
+    a_flapping_member_drives_a_storm_and_a_rolling_restart_does_not: eager = Eager, consumer = Consumer;
+    a_second_process_is_a_duplicate_and_a_restart_is_not: eager = Eager, consumer = Consumer;
+}
+
+async fn each_change_is_one_rebalance_with_its_cause(mode: Mode) {
+    let case = Case::start(mode, &[]).await;
+    let (past, other_topic) = (case.past(), case.kafka.topic(1).await);
+    let a = case.join(case.plan("a"), 1).await;
+    let b = case.join(case.plan("b"), 2).await;
+    let joined = past.rebalance(Cause::MemberJoined).await;
+    let [moved] = &joined.moves[..] else { panic!("{joined:#?}") };
+    assert_eq!((client(&joined), joined.moved, &*joined.member.as_ref().unwrap().host), ("b", 2, "127.0.0.1"));
+    assert_eq!(partitions(&moved.topic, moved.partitions.clone()), b.seen().owned);
+    assert!(mode != Mode::Cooperative || joined.rounds >= 2, "{joined:#?}");
+
+    case.kafka.grow_topic(&case.topic, 6).await;
+    let grown = past.rebalance(Cause::PartitionsChanged).await;
+    assert_eq!(grown.is_inferred, mode != Mode::Consumer);
+    assert_eq!(grown.detail.unwrap(), format!("Topic {} now has 6 partitions.", case.topic));
+    await_eq("the shares", [3, 3], async || [&a, &b].map(|member| member.seen().owned.len())).await;
+
+    b.leave();
+    let left = past.rebalance(Cause::MemberLeft).await;
+    assert_eq!((client(&left), left.moved, left.members), ("b", 3, 1));
+    a.subscribe(&[&case.topic, &other_topic]);
+    let changed = past.rebalance(Cause::SubscriptionChanged).await;
+    assert_eq!((client(&changed), changed.is_inferred), ("a", false));
+
+    // Each classic member may find the new partitions for itself.
+    let mut causes: Vec<_> = past.settled(1).await.iter().map(|rebalance| rebalance.cause.name()).collect();
+    causes.retain(|cause| !["partitions-changed", "member-rejoined"].contains(cause));
+    assert_eq!(causes, ["member-joined", "member-joined", "member-left", "subscription-changed"]);
+}
+
+async fn a_pattern_matches_a_new_topic(mode: Mode) {
+    let mut case = Case::start(mode, &[]).await;
+    let prefix = unique("topic");
+    case.kafka.create_topic(&format!("{prefix}-old"), 2).await;
+    case.topic = format!("^{prefix}-.*");
+    let _a = case.join(case.plan("a"), 1).await;
+    case.kafka.create_topic(&format!("{prefix}-new"), 3).await;
+    let matched = case.past().rebalance(Cause::PartitionsChanged).await;
+    assert_eq!((matched.is_inferred, matched.moved), (mode != Mode::Consumer, 3));
+    assert_eq!(matched.detail.unwrap(), format!("Topic {prefix}-new now has 3 partitions."));
+}
+
+async fn a_killed_member_times_out(mode: Mode) {
+    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
+    let doomed = case.hasty("doomed").start_process();
+    await_eq("its share", 4, async || doomed.seen().owned.len()).await;
+    doomed.kill();
+    assert_eq!(case.past().eviction(Cause::SessionTimeout).await, ("doomed".to_owned(), false, Some(TIMEOUT_MS)));
+    assert_eq!(client(&case.past().rebalance(Cause::SessionTimeout).await), "doomed");
+    assert_eq!(case.past().finding(SlowMember), None);
+}
+
+async fn expect_slow(case: &Case, slow: &Member) {
+    slow.stall(true);
+    // A member that only falls silent shows why when it is back.
+    case.past().event("its eviction", |kind| matches!(kind, EventKind::Eviction { .. }).then_some(())).await;
+    slow.stall(false);
+    assert_eq!(case.past().eviction(Cause::PollTimeout).await, ("slow".to_owned(), true, Some(TIMEOUT_MS)));
+    let finding = case.past().finding(SlowMember).unwrap();
+    assert!(finding.summary.starts_with("slow at 127.0.0.1 took longer"), "{finding:#?}");
+}
+
+async fn a_member_that_stops_polling_is_slow(mode: Mode) {
+    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
+    expect_slow(&case, &case.join(case.hasty("slow"), 1).await).await;
+    if mode == Mode::Eager {
+        assert!(case.past().rebalance(Cause::PollTimeout).await.is_inferred);
+    }
+}
+
+async fn a_static_member_that_stops_polling_is_slow(mode: Mode) {
+    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
+    expect_slow(&case, &case.join(case.hasty("slow").set("group.instance.id", "slow"), 1).await).await;
+    assert_eq!(case.past().finding(DuplicateInstanceId), None);
+}
+
+#[tokio::test]
+async fn a_member_that_does_not_give_up_partitions_holds_the_rebalance_up() {
+    let case = Case::start(Mode::Consumer, &[]).await;
+    let slow = case.join(case.hasty("slow"), 1).await;
+    slow.stall(true);
+    let _other = case.plan("other").start();
+    assert_eq!(case.past().eviction(Cause::RebalanceTimeout).await, ("slow".to_owned(), false, Some(TIMEOUT_MS)));
+    let phases = case.past().settled(1).await.pop().unwrap().phases;
+    assert_eq!(phases[1].held_up_by.as_ref().unwrap().client_id, "slow");
+    assert!(phases[1].duration_ms >= TIMEOUT_MS as u64 && case.past().finding(SlowMember).is_some());
+}
+
+async fn a_flapping_member_drives_a_storm_and_a_rolling_restart_does_not(mode: Mode) {
+    let case = Case::start(mode, &[]).await;
+    let mut members = Vec::new();
+    for size in 1..=3 {
+        members.push(case.join(case.plan("steady"), size).await);
+    }
+    for _ in 0..3 {
+        members.remove(0).leave();
+        members.push(case.join(case.plan("steady"), 3).await);
+        assert_eq!(case.past().finding(RebalanceStorm), None);
+    }
+    for _ in 0..3 {
+        case.join(case.plan("flapper"), 4).await.leave();
+        case.past().settled(3).await;
+    }
+    let storm = case.past().finding(RebalanceStorm).unwrap();
+    assert_eq!(storm.summary, "The group keeps rebalancing, driven by flapper at 127.0.0.1 (member-left).");
+}
+
+async fn a_second_process_is_a_duplicate_and_a_restart_is_not(mode: Mode) {
+    let case = Case::start(mode, &[]).await;
+    let plan = |name| case.plan(name).set("group.instance.id", "pod-0");
+    case.join(plan("first"), 1).await.leave();
+    let second = case.join(plan("second"), 1).await;
+    case.past().event("the restart", |kind| matches!(kind, EventKind::MemberReplaced { .. }).then_some(())).await;
+    assert_eq!((case.past().finding(DuplicateInstanceId), case.past().settled(1).await.len()), (None, 1));
+
+    let third = plan("third").start();
+    let loser = if mode == Mode::Consumer { &third } else { &second };
+    eventually("the loser's error", async || loser.seen().fatal_error).await;
+    let finding = case.past().finding(DuplicateInstanceId).unwrap();
+    assert!(finding.summary.contains("pod-0") && ["second", "third"].iter().all(|it| finding.evidence[0].contains(it)));
+}
+
+#[tokio::test]
+async fn a_group_changes_its_assignor_and_its_protocol() {
+    let mut case = Case::start(Mode::Eager, &[]).await;
+    let fixed = |case: &Case, assignor| case.plan("a").set("group.instance.id", "a").set("partition.assignment.strategy", assignor);
+    case.join(fixed(&case, "range,roundrobin"), 1).await.leave();
+    let _a = case.join(fixed(&case, "roundrobin,range"), 1).await;
+    assert_eq!(client(&case.past().rebalance(Cause::AssignorChanged).await), "a");
+    case.mode = Mode::Consumer;
+    case.join(case.plan("b"), 2).await.leave();
+    let further = case.past().settled(1).await.pop().unwrap().further_causes;
+    assert!(further.iter().any(|call| call.cause == Cause::Downgraded), "{further:#?}");
+}
+
+#[tokio::test]
+async fn what_happens_to_offsets_is_recorded_and_survives_a_crash() {
+    let case = Case::start(Mode::Eager, &[]).await;
+    let (kafka, past, first) = (&case.kafka, case.past(), partitions(&case.topic, [0]));
+    kafka.produce(&records(&first, 0..5)).await;
+    let a = case.join(case.plan("a"), 1).await;
+    kafka.expect_committed(&first, 5).await;
+    let mut list = TopicPartitionList::new();
+    list.add_partition_offset(&case.topic, 0, Offset::Offset(2)).unwrap();
+    kafka.observer.commit(&list, CommitMode::Sync).unwrap_err();
+    a.leave();
+    past.settled(0).await;
+    kafka.observer.commit(&list, CommitMode::Sync).unwrap();
+    assert!(kafka.admin.delete_groups(&[&kafka.group], &AdminOptions::new()).await.unwrap()[0].is_ok());
+
+    let events = past.events();
+    let [_, refused, _, reset, deleted] = &events[..] else { panic!("{events:#?}") };
+    assert!(matches!(&refused.kind, EventKind::CommitRefused { error, .. } if error == "UNKNOWN_MEMBER_ID"));
+    assert!(matches!(&reset.kind, EventKind::OffsetsReset { offsets, .. } if (offsets[0].from, offsets[0].to) == (Some(5), 2)));
+    assert!(matches!(&deleted.kind, EventKind::GroupDeleted { by: Some(by) } if by.client_id == "rdkafka"));
+    kafka.broker.kohort().crash().unwrap();
+    kafka.broker.kohort().restart().unwrap();
+    await_eq("the history", events, async || past.events()).await;
+}
