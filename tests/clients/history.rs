@@ -22,7 +22,8 @@ fn java_joins_finds_new_partitions_and_leaves() {
     let broker = broker();
     run_cases(&broker, &[(Client::JAVA, Mode::Cooperative)], &[Commit::Auto], async |mut case| {
         case.options.timers_ms.push(("metadata.max.age.ms", 300));
-        let (past, mut group) = (Past { broker: &broker, group: &case.options.group }, Group::new(case.options.clone()));
+        let (past, mut group) =
+            (Past { broker: &broker, group: &case.options.group }, Group::new(case.options.clone()));
         let worker = group.start_worker().await.unwrap();
         for (name, size) in [("a", 1), ("b", 2)] {
             group.join(worker, name).await.unwrap();
@@ -54,7 +55,8 @@ fn java_stops_polling() {
     for mode in [Mode::Eager, Mode::Consumer] {
         run_cases(&broker, &[(Client::JAVA, mode)], &[Commit::Auto], async |mut case| {
             case.options.timers_ms.push(("max.poll.interval.ms", POLL_MS as u32));
-            let (past, mut group) = (Past { broker: &broker, group: &case.options.group }, Group::new(case.options.clone()));
+            let (past, mut group) =
+                (Past { broker: &broker, group: &case.options.group }, Group::new(case.options.clone()));
             let worker = group.start_worker().await.unwrap();
             group.join(worker, "slow").await.unwrap();
             while !group.is_balanced(PARTITIONS) {
@@ -75,7 +77,8 @@ fn a_dead_member_with_a_long_session_misses_the_rebalance() {
     let broker = broker();
     run_cases(&broker, &[(Client::JAVA, Mode::Eager)], &[Commit::Auto], async |mut case| {
         case.options.timers_ms.extend([("max.poll.interval.ms", POLL_MS as u32), ("session.timeout.ms", 200_000)]);
-        let (past, mut group) = (Past { broker: &broker, group: &case.options.group }, Group::new(case.options.clone()));
+        let (past, mut group) =
+            (Past { broker: &broker, group: &case.options.group }, Group::new(case.options.clone()));
         let doomed = group.start_worker().await.unwrap();
         group.join(doomed, "dead").await.unwrap();
         past.settled(1).await;

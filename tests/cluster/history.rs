@@ -37,5 +37,5 @@ fn history_survives_a_snapshot_a_failover_and_a_backup() {
 
     let target = cluster.dir().join("backup");
     cluster.command(2, &["backup", "--to", target.to_str().unwrap()]);
-    assert_eq!(histories(serve(&target, &[]).url()), before);
+    assert_eq!(histories(serve(&target, &["--override=kohort.http.listener=127.0.0.1:0"]).url()), before);
 }

@@ -1,5 +1,7 @@
 //! Causes and findings, as librdkafka provokes them. It gives no reasons.
 
+use std::time::Duration;
+
 use kohort_tests::history::{Past, client};
 use kohort_tests::{TestBroker, eventually, unique};
 use kohort_views::FindingKind::{DuplicateInstanceId, RebalanceStorm, SlowMember};
@@ -80,6 +82,7 @@ in_modes! {
     a_killed_member_times_out: eager = Eager, consumer = Consumer;
     a_member_that_stops_polling_is_slow: eager = Eager, consumer = Consumer;
     a_static_member_that_stops_polling_is_slow: eager = Eager, consumer = Consumer;
+    a_member_that_never_polls_again_is_slow: eager = Eager, consumer = Consumer;
     a_flapping_member_drives_a_storm_and_a_rolling_restart_does_not: eager = Eager, consumer = Consumer;
     a_second_process_is_a_duplicate_and_a_restart_is_not: eager = Eager, consumer = Consumer;
 }
@@ -136,28 +139,42 @@ async fn a_killed_member_times_out(mode: Mode) {
     assert_eq!(case.past().finding(SlowMember), None);
 }
 
-async fn expect_slow(case: &Case, slow: &Member) {
-    slow.stall(true);
-    // A member that only falls silent shows why when it is back.
-    case.past().event("its eviction", |kind| matches!(kind, EventKind::Eviction { .. }).then_some(())).await;
-    slow.stall(false);
+/// Has the member miss its poll interval, which librdkafka checks twice a second, and then go on.
+async fn lapse(case: &Case, slow: &Member) {
+    eventually("a lapse to be seen", async || {
+        slow.stall(true);
+        tokio::time::sleep(Duration::from_millis(TIMEOUT_MS as u64 + 1_000)).await;
+        slow.stall(false);
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        case.past().finding(SlowMember)
+    })
+    .await;
+    expect_slow(case).await;
+}
+
+async fn expect_slow(case: &Case) {
     assert_eq!(case.past().eviction(Cause::PollTimeout).await, ("slow".to_owned(), true, Some(TIMEOUT_MS)));
     let finding = case.past().finding(SlowMember).unwrap();
     assert!(finding.summary.starts_with("slow at 127.0.0.1 took longer"), "{finding:#?}");
 }
 
 async fn a_member_that_stops_polling_is_slow(mode: Mode) {
-    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
-    expect_slow(&case, &case.join(case.hasty("slow"), 1).await).await;
-    if mode == Mode::Eager {
-        assert!(case.past().rebalance(Cause::PollTimeout).await.is_inferred);
-    }
+    let case = Case::start(mode, &[]).await;
+    lapse(&case, &case.join(case.hasty("slow"), 1).await).await;
+    assert!(case.past().rebalance(Cause::PollTimeout).await.is_inferred);
 }
 
 async fn a_static_member_that_stops_polling_is_slow(mode: Mode) {
-    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
-    expect_slow(&case, &case.join(case.hasty("slow").set("group.instance.id", "slow"), 1).await).await;
+    let case = Case::start(mode, &[]).await;
+    lapse(&case, &case.join(case.hasty("slow").set("group.instance.id", "slow"), 1).await).await;
     assert_eq!(case.past().finding(DuplicateInstanceId), None);
+}
+
+async fn a_member_that_never_polls_again_is_slow(mode: Mode) {
+    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
+    let slow = case.join(case.hasty("slow"), 1).await;
+    slow.stall(true);
+    expect_slow(&case).await;
 }
 
 #[tokio::test]
@@ -209,7 +226,9 @@ async fn a_second_process_is_a_duplicate_and_a_restart_is_not(mode: Mode) {
 #[tokio::test]
 async fn a_group_changes_its_assignor_and_its_protocol() {
     let mut case = Case::start(Mode::Eager, &[]).await;
-    let fixed = |case: &Case, assignor| case.plan("a").set("group.instance.id", "a").set("partition.assignment.strategy", assignor);
+    let fixed = |case: &Case, assignor| {
+        case.plan("a").set("group.instance.id", "a").set("partition.assignment.strategy", assignor)
+    };
     case.join(fixed(&case, "range,roundrobin"), 1).await.leave();
     let _a = case.join(fixed(&case, "roundrobin,range"), 1).await;
     assert_eq!(client(&case.past().rebalance(Cause::AssignorChanged).await), "a");
@@ -237,7 +256,9 @@ async fn what_happens_to_offsets_is_recorded_and_survives_a_crash() {
     let events = past.events();
     let [_, refused, _, reset, deleted] = &events[..] else { panic!("{events:#?}") };
     assert!(matches!(&refused.kind, EventKind::CommitRefused { error, .. } if error == "UNKNOWN_MEMBER_ID"));
-    assert!(matches!(&reset.kind, EventKind::OffsetsReset { offsets, .. } if (offsets[0].from, offsets[0].to) == (Some(5), 2)));
+    assert!(
+        matches!(&reset.kind, EventKind::OffsetsReset { offsets, .. } if (offsets[0].from, offsets[0].to) == (Some(5), 2))
+    );
     assert!(matches!(&deleted.kind, EventKind::GroupDeleted { by: Some(by) } if by.client_id == "rdkafka"));
     kafka.broker.kohort().crash().unwrap();
     kafka.broker.kohort().restart().unwrap();

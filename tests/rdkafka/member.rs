@@ -137,7 +137,8 @@ impl Plan {
         let config = ClientConfig::from_iter(self.settings);
         let consumer: BaseConsumer<Reporter> = config.create_with_context(Reporter(report)).unwrap();
         let report = &consumer.context().0;
-        let subscribe = |topics: Vec<String>| consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>());
+        let subscribe =
+            |topics: Vec<String>| consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>());
         subscribe(self.topics).unwrap();
         while !orders.must_leave.load(Ordering::Relaxed) {
             orders.topics.lock().unwrap().take().map(subscribe).transpose().unwrap();

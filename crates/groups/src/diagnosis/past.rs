@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Group, Health, Identity};
 
 use super::words::{count, each, finding, list, span, who};
@@ -32,19 +33,22 @@ pub(super) fn is_over(times_ms: &[i64], least_ms: i64, now_ms: i64) -> bool {
 
 /// The ids, and those of the members that have since taken the same names.
 pub(super) fn member_ids<'a>(group: &Group, members: impl Iterator<Item = &'a Identity>) -> Vec<String> {
-    let mut ids = BTreeSet::new();
-    for member in members {
-        let mut namesakes = group.members.iter().map(|now| &now.identity).filter(|now| is_namesake(now, member));
-        // Members that share a name cannot be told apart.
-        let successor = namesakes.next().filter(|_| namesakes.next().is_none());
-        ids.extend([member].into_iter().chain(successor).map(|member| member.member_id.clone()));
+    // Members that share a name cannot be told apart.
+    let mut by_name = HashMap::default();
+    for now in group.members.iter().map(|now| &now.identity) {
+        by_name.entry(name(now)).and_modify(|only| *only = None).or_insert(Some(now));
     }
-    ids.into_iter().collect()
+    let both = members.flat_map(|member| [Some(member), by_name.get(&name(member)).copied().flatten()]).flatten();
+    both.map(|member| member.member_id.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// What stays the same when its process starts again.
+fn name(member: &Identity) -> (&str, Option<&str>) {
+    member.instance_id.as_ref().map_or((&member.client_id, Some(&member.host)), |id| (id, None))
 }
 
 pub(super) fn is_namesake(one: &Identity, other: &Identity) -> bool {
-    one.instance_id == other.instance_id
-        && (one.instance_id.is_some() || (&one.client_id, &one.host) == (&other.client_id, &other.host))
+    name(one) == name(other)
 }
 
 struct Lapse<'a> {

@@ -2,7 +2,7 @@
 //!
 //! A member that is closed hangs up. One whose poll interval ran out stays connected, and joins again on the same
 //! connection once its application is back. It must also have been a member for that long, and have committed
-//! nothing for a good part of it.
+//! nothing for a good part of it. A static or KIP-848 member may just fall silent, and then its timing tells too.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -21,6 +21,8 @@ const CLOSING_MS: u64 = 2_000;
 const ABSENCE_MS: u64 = 30 * 60 * 1000;
 /// The clients' default commit interval, and a little: what was polled last may be committed that much later.
 const LATE_COMMIT_MS: i64 = 6_000;
+/// A member that falls silent this soon after its poll interval would have run out has hardly done so by chance.
+const COINCIDENCE_MS: i64 = 30_000;
 const MAX_SUSPECTS: usize = 20;
 
 /// The connections that are open, by [`Caller::connection`]. The host keeps it up to date.
@@ -54,6 +56,8 @@ pub(super) struct Suspect {
     rebalance: Option<u64>,
     /// Its partitions, until their commits have been looked at.
     holding: Option<Holding>,
+    /// When it joined or, once `holding` is taken, last committed.
+    active_at_ms: i64,
     was_committing: bool,
     is_back: bool,
     due_ms: u64,
@@ -76,7 +80,14 @@ impl Suspect {
             holding.for_each_topic(turn.metadata, |topic, partitions| {
                 let last_ms = group.offsets.last_commit_wall_ms(topic, partitions);
                 self.was_committing |= quiet_ms > 0 && last_ms.is_some_and(|ms| self.at_ms - ms < quiet_ms);
+                self.active_at_ms = self.active_at_ms.max(last_ms.unwrap_or(0));
             });
+            // Its last heartbeat, or a commit of what it polled last, makes it seem early.
+            let late_ms = self.at_ms - self.active_at_ms - poll_ms;
+            let is_timely = (-LATE_COMMIT_MS.min(poll_ms / 3)..COINCIDENCE_MS).contains(&late_ms);
+            if is_timely && !self.has_left && !self.was_committing {
+                return Some(true);
+            }
         }
         // Under KIP-848 librdkafka leaves only when the application is back, which may commit first.
         if self.was_committing && self.is_classic {
@@ -126,6 +137,7 @@ impl Watch {
             has_left,
             rebalance: None,
             holding: Some(seat.holding.clone()),
+            active_at_ms: seat.joined_wall_ms,
             was_committing: false,
             is_back: false,
             due_ms: turn.now.monotonic_ms + if has_left { CLOSING_MS } else { ABSENCE_MS },

@@ -73,7 +73,7 @@ fn a_static_member_falls_silent_and_returns_on_its_connection() {
         let request = join("").with_group_instance_id(Some(text("one")));
         let id = rig.join(5, request.clone()).member_id;
         rig.sync(sync(&id, 1, &[(&id, a(0..4))])).unwrap();
-        rig.pass_while(REBALANCE_MS, |rig| _ = rig.heartbeat(&id, 1));
+        rig.pass_while(3 * REBALANCE_MS, |rig| _ = rig.heartbeat(&id, 1));
         rig.pass(silent_ms);
         rig.connect("slow", connection);
         rig.join(5, request);
@@ -91,5 +91,21 @@ fn under_kip_848_a_slow_member_leaves_late_and_a_paused_one_does_not() {
         assert_eq!(rig.beat(beat("m", epoch)), Err(UnknownMemberId));
         rig.beat(enter("m", &["a"])).unwrap();
         assert_eq!(rig.evictions().contains(&POLL_TIMEOUT.to_owned()), was_slow);
+    }
+}
+
+#[test]
+fn a_member_that_falls_silent_one_poll_interval_after_its_last_commit_is_stuck() {
+    for (idle_ms, is_connected, is_stuck) in
+        [(5_000, true, false), (30_000, true, true), (30_000, false, false), (90_000, true, false)]
+    {
+        let mut rig = Rig::new();
+        rig.connect("slow", 1);
+        rig.beat(enter("m", &["a"])).unwrap();
+        rig.pass_while(100_000, |rig| _ = (rig.beat(beat("m", 2)), rig.commit("m", 2, &a([0]))));
+        rig.pass_while(idle_ms, |rig| _ = rig.beat(beat("m", 2)));
+        rig.config.connections.set_open(1, is_connected);
+        rig.pass(45_000);
+        assert_eq!(rig.finding(FindingKind::SlowMember).is_some(), is_stuck, "{idle_ms} {is_connected}");
     }
 }
