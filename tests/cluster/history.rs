@@ -1,5 +1,6 @@
 //! Groups' history goes wherever their offsets go.
 
+use kohort_tests::http::view;
 use kohort_tests::wait_for;
 use kohort_views::History;
 
@@ -8,10 +9,7 @@ use crate::fixture::*;
 const GROUPS: usize = 24;
 
 fn histories(url: &str) -> Vec<History> {
-    let history = |index| {
-        let url = format!("{url}/api/v1/groups/group-{index}/history");
-        wait_for("a coordinator", || ureq::get(&url).call().ok()?.body_mut().read_json().ok())
-    };
+    let history = |index| wait_for("a coordinator", || view(url, &format!("groups/group-{index}/history")));
     (0..GROUPS).map(history).collect()
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use kohort_tests::history::{Past, client};
+use kohort_tests::history::{Past, client, serve};
+use kohort_tests::process::BrokerProcess;
 use kohort_tests::{TestBroker, eventually, unique};
 use kohort_views::FindingKind::{DuplicateInstanceId, RebalanceStorm, SlowMember};
 use kohort_views::{Cause, EventKind};
@@ -13,6 +14,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use crate::fixture::{Fixture, await_eq, partitions, records};
 use crate::member::{Member, Plan};
 
+const BINARY: &str = env!("CARGO_BIN_EXE_kohort-under-test");
 const TIMEOUT_MS: i32 = 4_000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,18 +28,22 @@ struct Case {
     kafka: Fixture,
     topic: String,
     mode: Mode,
+    /// Last, so that it outlives the clients.
+    broker: BrokerProcess,
 }
 
 impl Case {
-    async fn start(mode: Mode, settings: &[(&str, &str)]) -> Self {
-        // A group without offsets would go as soon as it is empty.
-        let settings = [settings, &[("offsets.retention.check.interval.ms", "600000")]].concat();
-        let kafka = Fixture::of(TestBroker::with(&settings));
-        Self { topic: kafka.topic(4).await, kafka, mode }
+    async fn start(mode: Mode, settings: &[&str]) -> Self {
+        Self::of(mode, serve(BINARY, "--ephemeral", settings)).await
+    }
+
+    async fn of(mode: Mode, broker: BrokerProcess) -> Self {
+        let kafka = Fixture::of(TestBroker::at(broker.bootstrap()));
+        Self { topic: kafka.topic(4).await, kafka, mode, broker }
     }
 
     fn past(&self) -> Past<'_> {
-        Past { broker: &self.kafka.broker, group: &self.kafka.group }
+        Past { broker: &self.broker, group: &self.kafka.group }
     }
 
     fn plan(&self, name: &str) -> Plan {
@@ -130,7 +136,7 @@ async fn a_pattern_matches_a_new_topic(mode: Mode) {
 }
 
 async fn a_killed_member_times_out(mode: Mode) {
-    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
+    let case = Case::start(mode, &["group.consumer.session.timeout.ms=4000"]).await;
     let doomed = case.hasty("doomed").start_process();
     await_eq("its share", 4, async || doomed.seen().owned.len()).await;
     doomed.kill();
@@ -171,7 +177,7 @@ async fn a_static_member_that_stops_polling_is_slow(mode: Mode) {
 }
 
 async fn a_member_that_never_polls_again_is_slow(mode: Mode) {
-    let case = Case::start(mode, &[("group.consumer.session.timeout.ms", "4000")]).await;
+    let case = Case::start(mode, &["group.consumer.session.timeout.ms=4000"]).await;
     let slow = case.join(case.hasty("slow"), 1).await;
     slow.stall(true);
     expect_slow(&case).await;
@@ -240,7 +246,9 @@ async fn a_group_changes_its_assignor_and_its_protocol() {
 
 #[tokio::test]
 async fn what_happens_to_offsets_is_recorded_and_survives_a_crash() {
-    let case = Case::start(Mode::Eager, &[]).await;
+    let dir = tempfile::tempdir().unwrap();
+    let start = || serve(BINARY, &format!("--data-dir={}", dir.path().display()), &[]);
+    let case = Case::of(Mode::Eager, start()).await;
     let (kafka, past, first) = (&case.kafka, case.past(), partitions(&case.topic, [0]));
     kafka.produce(&records(&first, 0..5)).await;
     let a = case.join(case.plan("a"), 1).await;
@@ -260,7 +268,15 @@ async fn what_happens_to_offsets_is_recorded_and_survives_a_crash() {
         matches!(&reset.kind, EventKind::OffsetsReset { offsets, .. } if (offsets[0].from, offsets[0].to) == (Some(5), 2))
     );
     assert!(matches!(&deleted.kind, EventKind::GroupDeleted { by: Some(by) } if by.client_id == "rdkafka"));
-    kafka.broker.kohort().crash().unwrap();
-    kafka.broker.kohort().restart().unwrap();
-    await_eq("the history", events, async || past.events()).await;
+    drop(case.broker);
+    assert_eq!(Past { broker: &start(), group: &kafka.group }.events(), events);
+}
+
+#[tokio::test]
+async fn a_closed_connection_evicts_if_the_broker_is_told_to() {
+    let case = Case::start(Mode::Consumer, &["kohort.group.evict.on.disconnect=true"]).await;
+    let doomed = case.plan("doomed").start_process();
+    await_eq("its share", 4, async || doomed.seen().owned.len()).await;
+    doomed.kill();
+    assert_eq!(case.past().eviction(Cause::ConnectionClosed).await, ("doomed".to_owned(), false, None));
 }

@@ -1,11 +1,22 @@
-//! Waiting for what an embedded broker says of a group's past.
+//! Waiting for what a broker says of a group's past.
 
-use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Rebalance};
+use std::process::Command;
 
-use crate::{TestBroker, eventually};
+use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Group, History, Rebalance};
+
+use crate::http::view;
+use crate::process::BrokerProcess;
+use crate::{BROKER_PROPERTIES, eventually};
+
+/// A `kohort serve` that keeps empty groups, with `place` for its data: `--ephemeral` or `--data-dir=…`.
+pub fn serve(binary: &str, place: &str, settings: &[&str]) -> BrokerProcess {
+    let always = ["offsets.retention.check.interval.ms=600000", "kohort.http.listener=127.0.0.1:0"];
+    let overrides = always.iter().chain(settings).map(|setting| format!("--override={setting}"));
+    BrokerProcess::start(Command::new(binary).args(["serve", BROKER_PROPERTIES, place, "--port=0"]).args(overrides))
+}
 
 pub struct Past<'a> {
-    pub broker: &'a TestBroker,
+    pub broker: &'a BrokerProcess,
     pub group: &'a str,
 }
 
@@ -16,7 +27,7 @@ pub fn client(rebalance: &Rebalance) -> &str {
 
 impl Past<'_> {
     pub fn events(&self) -> Vec<Event> {
-        self.broker.kohort().history(self.group).map(|history| history.events).unwrap_or_default()
+        view::<History>(self.broker.url(), &format!("groups/{}/history", self.group)).unwrap_or_default().events
     }
 
     /// Waits for an event in which `pick` finds something. A failing test's output has the history as it grew.
@@ -64,6 +75,7 @@ impl Past<'_> {
     }
 
     pub fn finding(&self, kind: FindingKind) -> Option<Finding> {
-        self.broker.kohort().group(self.group).unwrap().findings.into_iter().find(|finding| finding.kind == kind)
+        let group: Group = view(self.broker.url(), &format!("groups/{}", self.group)).unwrap();
+        group.findings.into_iter().find(|finding| finding.kind == kind)
     }
 }

@@ -3,8 +3,8 @@
 pub mod cluster;
 pub mod errors;
 pub mod faulty_disk;
-pub mod http;
 pub mod history;
+pub mod http;
 pub mod process;
 pub mod records;
 pub mod requests;
