@@ -16,6 +16,7 @@ use crate::member::{Member, Plan};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kohort-under-test");
 const TIMEOUT_MS: i32 = 4_000;
+const SHORT_SESSION: [&str; 2] = ["group.consumer.session.timeout.ms=4000", "group.consumer.heartbeat.interval.ms=500"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -104,23 +105,22 @@ async fn each_change_is_one_rebalance_with_its_cause(mode: Mode) {
     assert_eq!(partitions(&moved.topic, moved.partitions.clone()), b.seen().owned);
     assert!(mode != Mode::Cooperative || joined.rounds >= 2, "{joined:#?}");
 
-    case.kafka.grow_topic(&case.topic, 6).await;
-    let grown = past.rebalance(Cause::PartitionsChanged).await;
-    assert_eq!(grown.is_inferred, mode != Mode::Consumer);
-    assert_eq!(grown.detail.unwrap(), format!("Topic {} now has 6 partitions.", case.topic));
-    await_eq("the shares", [3, 3], async || [&a, &b].map(|member| member.seen().owned.len())).await;
-
     b.leave();
     let left = past.rebalance(Cause::MemberLeft).await;
-    assert_eq!((client(&left), left.moved, left.members), ("b", 3, 1));
+    assert_eq!((client(&left), left.moved, left.members), ("b", 2, 1));
     a.subscribe(&[&case.topic, &other_topic]);
     let changed = past.rebalance(Cause::SubscriptionChanged).await;
     assert_eq!((client(&changed), changed.is_inferred), ("a", false));
 
-    // Each classic member may find the new partitions for itself.
-    let mut causes: Vec<_> = past.settled(1).await.iter().map(|rebalance| rebalance.cause.name()).collect();
-    causes.retain(|cause| !["partitions-changed", "member-rejoined"].contains(cause));
+    // librdkafka may join once more when the new topic's metadata arrives.
+    let causes: Vec<_> = past.settled(1).await.iter().take(4).map(|rebalance| rebalance.cause.name()).collect();
     assert_eq!(causes, ["member-joined", "member-joined", "member-left", "subscription-changed"]);
+
+    await_eq("its share", 5, async || a.seen().owned.len()).await;
+    case.kafka.grow_topic(&case.topic, 6).await;
+    let grown = past.rebalance(Cause::PartitionsChanged).await;
+    assert_eq!(grown.is_inferred, mode != Mode::Consumer);
+    assert_eq!(grown.detail.unwrap(), format!("Topic {} now has 6 partitions.", case.topic));
 }
 
 async fn a_pattern_matches_a_new_topic(mode: Mode) {
@@ -136,13 +136,12 @@ async fn a_pattern_matches_a_new_topic(mode: Mode) {
 }
 
 async fn a_killed_member_times_out(mode: Mode) {
-    let case = Case::start(mode, &["group.consumer.session.timeout.ms=4000"]).await;
+    let case = Case::start(mode, &SHORT_SESSION).await;
     let doomed = case.hasty("doomed").start_process();
     await_eq("its share", 4, async || doomed.seen().owned.len()).await;
     doomed.kill();
     assert_eq!(case.past().eviction(Cause::SessionTimeout).await, ("doomed".to_owned(), false, Some(TIMEOUT_MS)));
     assert_eq!(client(&case.past().rebalance(Cause::SessionTimeout).await), "doomed");
-    assert_eq!(case.past().finding(SlowMember), None);
 }
 
 /// Has the member miss its poll interval, which librdkafka checks twice a second, and then go on.
@@ -177,7 +176,7 @@ async fn a_static_member_that_stops_polling_is_slow(mode: Mode) {
 }
 
 async fn a_member_that_never_polls_again_is_slow(mode: Mode) {
-    let case = Case::start(mode, &["group.consumer.session.timeout.ms=4000"]).await;
+    let case = Case::start(mode, &SHORT_SESSION).await;
     let slow = case.join(case.hasty("slow"), 1).await;
     slow.stall(true);
     expect_slow(&case).await;

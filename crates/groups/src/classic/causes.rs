@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kafka_protocol::protocol::StrBytes;
 use kohort_views::Cause;
 
 use super::{ClassicGroup, Member, Phase, Protocols, embedded};
@@ -14,6 +15,13 @@ use crate::{Caller, Identity};
 const NEW_TOPIC_MS: i64 = 15 * 60 * 1000;
 /// The Java client's reason when its topics' partitions differ from those that it assigned.
 const METADATA_CHANGED: &str = "cached metadata has changed";
+
+/// The last change of partitions that a member found. Each librdkafka member finds it for itself, and joins again.
+pub(super) struct Discovery {
+    at_ms: i64,
+    member_id: StrBytes,
+    detail: Option<String>,
+}
 
 impl<W> ClassicGroup<W> {
     pub fn holding(&self, member: &Member<W>) -> Holding {
@@ -54,15 +62,27 @@ impl<W> ClassicGroup<W> {
     }
 
     /// Says why the member at `index` joins again, with `offer` in the place of what it has.
-    pub(super) fn note_rejoin(&self, turn: &mut Turn<W>, index: usize, offer: &Protocols, reason: Option<&str>) {
+    pub(super) fn note_rejoin(&mut self, turn: &mut Turn<W>, index: usize, offer: &Protocols, reason: Option<&str>) {
         let member = &self.members[index];
         let trigger = self.new_topics(turn, member, offer).or_else(|| {
             // Every member joins for each round of a rebalance, which is no further cause.
             (!turn.is_rebalancing()).then(|| self.same_topics(turn, reason.filter(|reason| !reason.is_empty())))
         });
-        if let Some(trigger) = trigger {
-            turn.note_cause(Trigger { member: Some(&member.identity), reason, ..trigger });
+        let Some(mut trigger) = trigger else { return };
+        let (at_ms, member_id) = (turn.now.wall_ms, &member.identity.member_id);
+        if trigger.cause == Cause::PartitionsChanged {
+            let found = Discovery { at_ms, member_id: member_id.clone(), detail: trigger.detail.clone() };
+            self.discovery = Some(Box::new(found));
+        } else if let Some(found) = &self.discovery
+            && trigger.cause == Cause::MemberRejoined
+            && reason.is_none_or(str::is_empty)
+            && found.member_id != *member_id
+            && at_ms - found.at_ms < NEW_TOPIC_MS
+        {
+            let detail = found.detail.clone();
+            trigger = Trigger { is_inferred: true, detail, ..Trigger::of(Cause::PartitionsChanged, None) };
         }
+        turn.note_cause(Trigger { member: Some(&member.identity), reason, ..trigger });
     }
 
     /// The cause, if `offer` names other topics than the member did. A pattern arrives as the topics that it matches.

@@ -63,6 +63,7 @@ pub(crate) struct ClassicGroup<W> {
     unrecorded_instance: bool,
     /// Until this time, a cooperative second round is expected.
     second_round_ms: u64,
+    discovery: Option<Box<causes::Discovery>>,
 }
 
 impl<W> Default for ClassicGroup<W> {
@@ -84,6 +85,7 @@ impl<W> Default for ClassicGroup<W> {
             initial_delay: None,
             unrecorded_instance: false,
             second_round_ms: 0,
+            discovery: None,
         }
     }
 }

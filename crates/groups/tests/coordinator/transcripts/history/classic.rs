@@ -101,6 +101,20 @@ fn a_rejoin_is_put_down_to_what_has_changed() {
 }
 
 #[test]
+fn each_member_may_find_new_partitions_for_itself() {
+    let mut rig = Rig::new();
+    let (leader, follower) = rig.pair(DYNAMIC);
+    rig.world.topics.get_mut("a").unwrap().partitions = 6;
+    for (generation, finder, other) in [(3, &follower, &leader), (4, &leader, &follower)] {
+        rig.send_join(5, join_with(finder, &["a"], &a([if *finder == leader { 0 } else { 3 }])));
+        rig.send_join(5, join(other));
+        rig.sync(sync(&leader, generation, &[(&leader, a(0..3)), (&follower, a(3..6))])).unwrap();
+        assert_eq!(rig.last_cause(), (Cause::PartitionsChanged, true));
+        assert_eq!(rig.last_rebalance().member.unwrap().member_id, *finder);
+    }
+}
+
+#[test]
 fn an_eviction_names_its_timeout() {
     let mut rig = Rig::new();
     let (leader, follower) = rig.pair(DYNAMIC);
