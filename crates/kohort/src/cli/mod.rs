@@ -16,6 +16,7 @@ mod remote;
 mod serve;
 mod signals;
 mod topics;
+mod wait;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -29,6 +30,7 @@ enum Command {
     Serve(serve::Arguments),
     Demo(demo::Arguments),
     Exec(exec::Arguments),
+    Wait(wait::Arguments),
     Groups(groups::ListArguments),
     Group(groups::Arguments),
     Topics(topics::ListArguments),
@@ -62,6 +64,7 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
             Ok(code) => return code,
             Err(error) => Err(error),
         },
+        Command::Wait(arguments) => wait::run(arguments),
         Command::Cluster(arguments) => cluster::run(arguments),
         Command::Container(arguments) => container::run(arguments),
         Command::Assign(arguments) => assign::run(arguments),

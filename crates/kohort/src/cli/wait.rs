@@ -62,7 +62,8 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
         let url = match &ready_file {
             None => url.or(std::env::var(exec::URL_VARIABLE).ok()).unwrap_or_else(|| DEFAULT_URL.to_owned()),
             Some(path) => {
-                let written = async || ready_file::read(path).with_context(|| format!("no broker has written {path:?}"));
+                let written =
+                    async || ready_file::read(path).with_context(|| format!("no broker has written {path:?}"));
                 let addresses = retry(started, timeout, written).await?;
                 if group.is_none() {
                     return Ok(());

@@ -9,7 +9,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kohort_security::Config;
 use kohort_security::sasl::Credentials;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{Response, StatusCode, Uri};
 use ureq::unversioned::resolver::DefaultResolver;
@@ -66,11 +65,10 @@ impl Http {
         self.exchange(move || request.call()).await
     }
 
-    #[allow(dead_code)]
-    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        let request = self.authorize(self.agent.post(format!("{}/api/v1/{path}", self.url))).await?;
-        let body = serde_json::to_value(body)?;
-        self.exchange(move || request.send_json(body)).await
+    /// Fails unless `/readyz` says that the broker is ready.
+    pub async fn check_ready(&self) -> Result<()> {
+        let request = self.agent.get(format!("{}/readyz", self.url));
+        self.answer(move || request.call()).await.map(drop)
     }
 
     async fn authorize<B>(&self, request: ureq::RequestBuilder<B>) -> Result<ureq::RequestBuilder<B>> {
@@ -82,6 +80,14 @@ impl Http {
         &self,
         call: impl FnOnce() -> Result<Response<ureq::Body>, ureq::Error> + Send + 'static,
     ) -> Result<T> {
+        let body = self.answer(call).await?;
+        serde_json::from_slice(&body).with_context(|| format!("{} did not answer as this Kohort would", self.url))
+    }
+
+    async fn answer(
+        &self,
+        call: impl FnOnce() -> Result<Response<ureq::Body>, ureq::Error> + Send + 'static,
+    ) -> Result<Vec<u8>> {
         #[derive(serde::Deserialize)]
         struct Failure {
             error: String,
@@ -98,7 +104,7 @@ impl Http {
             error => anyhow!("no answer from {url}: {error}. {advice}"),
         })?;
         if status.is_success() {
-            return serde_json::from_slice(&body).with_context(|| format!("{url} did not answer as this Kohort would"));
+            return Ok(body);
         }
         let message = match serde_json::from_slice::<Failure>(&body) {
             _ if status == StatusCode::UNAUTHORIZED && self.credentials.is_some() => {
