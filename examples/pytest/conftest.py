@@ -17,7 +17,9 @@ class Kohort:
 
     def control(self, operation: str, **fields: object) -> Any:  # noqa: ANN401
         connection = http.client.HTTPConnection(self.url.removeprefix("http://"))
-        connection.request("POST", f"/api/v1/control/{operation}", json.dumps(fields), {"Content-Type": "application/json"})
+        connection.request(
+            "POST", f"/api/v1/control/{operation}", json.dumps(fields), {"Content-Type": "application/json"}
+        )
         response = connection.getresponse()
         answer = json.load(response)
         connection.close()

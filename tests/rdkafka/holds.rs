@@ -1,9 +1,9 @@
 //! librdkafka with settings that Kohort's held heartbeats and evictions could trip over.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use kohort::Until;
-use kohort_tests::{PATIENCE, TestBroker, eventually};
+use kohort_tests::{TestBroker, eventually};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
@@ -55,8 +55,11 @@ async fn a_closed_connection_evicts_no_static_kip_848_member() {
     let rest = &partitions(&topic, 0..3) - &instance.seen().owned;
     instance.kill();
     dynamic.kill();
-    kafka.broker.kohort().wait_async(Until::stable(&kafka.group, 2).timeout(PATIENCE)).await.unwrap();
-    let members = kafka.broker.kohort().group(&kafka.group).unwrap().members;
-    assert!(["static", "survivor"].iter().all(|name| members.iter().any(|member| member.identity.client_id == *name)));
+    // The group is never stable again, since it waits for the static member.
+    await_eq("the members", BTreeSet::from(["static", "survivor"].map(String::from)), async || {
+        let members = kafka.broker.kohort().group(&kafka.group).map(|group| group.members).unwrap_or_default();
+        members.into_iter().map(|member| member.identity.client_id).collect()
+    })
+    .await;
     assert!(survivor.seen().owned.is_subset(&rest));
 }

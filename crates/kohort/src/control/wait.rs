@@ -151,16 +151,16 @@ fn membership(group: &Group) -> String {
 /// What the group itself is waiting for, and what is wrong with it, as sentences.
 async fn clues(source: &impl Source, until: &Until) -> Option<String> {
     let id = until.group.as_ref()?;
+    let group = source.group(id).await.unwrap_or_default();
     let events = source.history(id).await.map(|history| history.events).unwrap_or_default();
     let mut clues = String::new();
     for event in events.iter().rev().take(MAX_LISTED).rev() {
         match &event.kind {
             EventKind::Rebalance(rebalance) if rebalance.duration_ms.is_none() => {
                 clues += &format!(" A rebalance ({}) is under way", rebalance.cause.name());
-                if let Some((phase, member)) =
-                    rebalance.phases.last().and_then(|p| Some((&p.name, p.held_up_by.as_ref()?)))
-                {
-                    clues += &format!(", and its {phase} phase waits for {}", who(member));
+                let phase = rebalance.phases.iter().find(|phase| phase.name == phase_of(&group));
+                if let Some((name, member)) = phase.and_then(|phase| Some((&phase.name, phase.held_up_by.as_ref()?))) {
+                    clues += &format!(", and its {name} phase waits for {}", who(member));
                 }
                 clues += ".";
             }
@@ -170,8 +170,17 @@ async fn clues(source: &impl Source, until: &Until) -> Option<String> {
             _ => {}
         }
     }
-    let findings = source.group(id).await.map(|group| group.findings).unwrap_or_default();
-    Some(findings.iter().fold(clues, |clues, finding| clues + " " + &finding.summary))
+    Some(group.findings.iter().fold(clues, |clues, finding| clues + " " + &finding.summary))
+}
+
+/// The phase of a rebalance that the group is in.
+fn phase_of(group: &Group) -> &'static str {
+    match group.state.as_str() {
+        "CompletingRebalance" => "sync",
+        "Assigning" => "assign",
+        "Reconciling" => "reconcile",
+        _ => "join",
+    }
 }
 
 fn who(member: &Identity) -> String {
