@@ -13,6 +13,7 @@ pub async fn handle(call: Call<'_>, request: ApiVersionsRequest) -> Response<Api
         return Response(ApiVersionsResponse::default().with_error_code(error.code()));
     }
     if call.version >= 3 {
+        call.client.startup.greet(&request.client_software_name);
         call.broker.coordinators.greet(call.client, &request.client_software_name);
     }
     // Clients before v4 fail on a feature whose lowest level is 0.

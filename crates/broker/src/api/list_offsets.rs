@@ -19,6 +19,7 @@ const LATEST_TIERED: i64 = -5;
 const EARLIEST_PENDING_UPLOAD: i64 = -6;
 
 pub async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Response<ListOffsetsResponse> {
+    call.client.startup.note_listing();
     let topics = &request.topics;
     let repeats = Repeats::count(topics.iter().flat_map(|t| t.partitions.iter().map(|p| (&t.name, p.partition_index))));
     let mut response = ListOffsetsResponse::default();

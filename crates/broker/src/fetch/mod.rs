@@ -4,9 +4,11 @@ mod cache;
 mod encode;
 mod readable;
 mod session;
+mod startup;
 mod wait;
 
 pub use cache::Sessions;
 pub use encode::FetchReply;
 pub use session::{Session, TopicKey};
+pub use startup::Startup;
 pub use wait::{Unread, fetch};

@@ -57,7 +57,7 @@ struct Looked {
 
 /// `is_kept` says whether the session outlives this fetch.
 pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest, is_kept: bool) -> Vec<Fetched> {
-    let deadline = Instant::now() + millis(request.max_wait_ms);
+    let deadline = call.client.startup.deadline(Instant::now(), millis(request.max_wait_ms));
     let max_bytes = (request.max_bytes.max(0) as usize).min(call.broker.fetch_sessions.max_bytes());
     let min_bytes = (request.min_bytes.max(0) as usize).min(call.broker.fetch_sessions.max_bytes());
     let mut is_last_look = request.max_wait_ms <= 0;

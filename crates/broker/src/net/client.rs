@@ -12,6 +12,7 @@ use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 
 use crate::api::RefusedStarts;
+use crate::fetch::Startup;
 use crate::login::Session;
 
 pub(super) const NO_REQUEST: i16 = -1;
@@ -31,6 +32,7 @@ pub struct Client {
     /// Only on a listener with SASL.
     pub session: Option<Box<Session>>,
     pub refused_starts: RefusedStarts,
+    pub startup: Startup,
     /// Whether the software that it named in ApiVersions gains from held replies.
     pub tolerates_holds: AtomicBool,
     /// Whether it takes a very short KIP-848 heartbeat interval well. librdkafka does not, and always names itself.
@@ -55,6 +57,7 @@ impl Client {
             listener,
             principal: None,
             session: None,
+            startup: Startup::default(),
             refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
             is_patient: AtomicBool::new(true),
