@@ -59,7 +59,9 @@ impl Client {
         let found =
             settled(|| only(self.ask(&find_transaction_coordinator(id)).coordinators), |found| found.error_code);
         let coordinator = self.on(found.node_id);
-        coordinator.catch_up();
+        if coordinator.address() != self.address() {
+            coordinator.catch_up();
+        }
         coordinator
     }
 

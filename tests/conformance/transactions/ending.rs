@@ -81,11 +81,10 @@ fn under_the_old_protocol_a_write_outside_the_transaction_is_refused() {
         (client.topic(1), client.topic(1), client.group(), client.transactional(OLD));
     let assert_refused = |mut late: Producer| {
         let commit = late.me.commit_offset(&group.id, &topic, 9);
-        assert_eq!(
-            [10, 11].map(|at| late.offer_at(at, &topic, Batch::of(["late"]))),
-            [INVALID_TXN_STATE, TRANSACTION_ABORTABLE]
-        );
-        assert_eq!([3, 4].map(|at| late.offer_offset(at, &group, &commit)), [INVALID_TXN_STATE, TRANSACTION_ABORTABLE]);
+        // Kafka verifies several requests at once, and at times answers all as the version of one calls for.
+        let errors = [INVALID_TXN_STATE, TRANSACTION_ABORTABLE];
+        until(errors, || [10, 11].map(|at| late.offer_at(at, &topic, Batch::of(["late"]))));
+        until(errors, || [3, 4].map(|at| late.offer_offset(at, &group, &commit)));
     };
     assert_refused(producer.twin());
     producer.write(&topic, "a");
@@ -102,8 +101,9 @@ fn a_write_that_races_the_end_never_leaves_a_transaction_open() {
     let client = Client::start();
     let (topic, group) = (client.topic(1), client.group());
     for protocol in [OLD, V2] {
+        let mut producer = client.transactional(protocol);
         for round in 0..10 {
-            let mut producer = client.transactional(protocol);
+            producer.me.epoch = producer.bump(5).unwrap();
             assert_eq!((only(producer.add_at(3, &topic, &[0])), producer.add_offsets_at(3, &group.id)), (NONE, NONE));
             producer.coordinator.send(protocol.end, &producer.me.end(ABORT));
             std::thread::sleep(std::time::Duration::from_micros(100 * round));

@@ -104,9 +104,11 @@ impl Partition {
 }
 
 pub(super) struct Plan {
-    /// Sealed segments, from the log's start and up to no open transaction.
+    /// Sealed segments, from the log's start.
     segments: Vec<Segment>,
     dirty_from: i64,
+    /// The segment in which the last pass stopped may reach into an open transaction, whose keys must displace none.
+    stable_offset: i64,
     pub tombstones_expired_before: i64,
     pub markers_expired_before: i64,
     pub aborted: AbortedSet,
@@ -158,6 +160,7 @@ fn plan(state: &mut State, policy: &Compaction, now_ms: i64) -> Option<Plan> {
     (is_due && reach > 0).then(|| Plan {
         segments: segments[..reach].to_vec(),
         dirty_from,
+        stable_offset,
         tombstones_expired_before: tombstones_expired_before.unwrap_or(0),
         // No consumer of a log that is loaded into memory needs time to see a marker, and loading pays for each.
         markers_expired_before: if matches!(policy.trigger, Trigger::Outgrown(_)) {
@@ -174,7 +177,7 @@ fn plan(state: &mut State, policy: &Compaction, now_ms: i64) -> Option<Plan> {
 
 impl Plan {
     fn map_keys(&self, policy: &Compaction, go_on: &dyn Fn() -> bool) -> Result<Option<OffsetMap>> {
-        let end = self.segments.last().map_or(self.dirty_from, |last| last.summary.end_offset);
+        let end = self.segments.last().map_or(self.dirty_from, |last| last.summary.end_offset.min(self.stable_offset));
         let mut map = OffsetMap::new(self.dirty_from..end, policy.map_bytes);
         let mut scratch = Vec::new();
         for segment in self.segments.iter().filter(|segment| segment.summary.end_offset > self.dirty_from) {
@@ -183,7 +186,7 @@ impl Plan {
                 if !go_on() {
                     return Ok(None);
                 }
-                if batch.header.is_control() || self.aborted.contains(batch.header) {
+                if batch.header.end_offset() > end || batch.header.is_control() || self.aborted.contains(batch.header) {
                     continue;
                 }
                 for record in segment.records(batch, &mut scratch)? {
