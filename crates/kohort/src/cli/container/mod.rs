@@ -155,13 +155,15 @@ fn say(kafkas_words: &str) {
 
 /// The images run as different users, so a directory that suited one of them may not suit this one.
 fn check_writable(dir: &Path) -> Result<(), Error> {
-    let nearest = dir.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
+    // Data is private to the user who wrote it, even in a directory that others can write to.
+    let journal = dir.join("journal");
+    let nearest = journal.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
     if rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK) != Err(rustix::io::Errno::ACCESS) {
         return Ok(());
     }
     let (uid, owner) = (rustix::process::getuid().as_raw(), rustix::fs::stat(nearest).map_err(Error::new)?.st_uid);
     Err(Error::new(format!(
         "cannot keep data in {dir:?}: this container runs as uid {uid}, and {nearest:?} belongs to uid {owner}. Give \
-         it to {uid} with chown, use a named volume, or run the container with `user: \"{owner}\"`"
+         it to {uid} with chown -R, use a named volume, or run the container with `user: \"{owner}\"`"
     )))
 }
