@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
+use kohort_tests::TestBroker;
 use kohort_tests::cluster::Port;
 use kohort_tests::process::BrokerProcess;
 use tempfile::TempDir;
 
-use crate::server::{BINARY, client_of};
+use crate::server::BINARY;
 use crate::support::*;
 
 pub struct Container {
@@ -63,7 +64,7 @@ impl Container {
             assert_eq!(self.broker.as_mut().unwrap().exit_status(), None);
             fs::read_to_string(self.path("out")).unwrap().contains(text)
         });
-        client_of(self.broker.as_ref().unwrap())
+        Client::of(TestBroker::at(&self.port.address()))
     }
 
     /// Waits for the broker to fail, and gives its log.

@@ -6,6 +6,7 @@ mod zookeeper;
 use std::fs;
 
 use kohort_tests::cluster::Port;
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rustix::process::Signal;
 
 use self::image::Container;
@@ -128,9 +129,35 @@ fn a_lone_voter_becomes_a_cluster_when_a_broker_calls() {
 }
 
 #[test]
-fn the_log_explains_advertised_listeners_to_a_client_that_never_comes_back() {
-    use rdkafka::consumer::{BaseConsumer, Consumer};
+fn a_secured_node_takes_the_images_secrets_and_lets_no_stranger_make_it_a_cluster() {
+    let controller = Port::reserve();
+    let mut container = Container::new(&[
+        &format!("KAFKA_LISTENERS=CLIENT://$ADDRESS,CONTROLLER://{}", controller.address()),
+        &format!("KAFKA_CONTROLLER_QUORUM_VOTERS=1@{}", controller.address()),
+        "KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP=CLIENT:SASL_SSL,CONTROLLER:PLAINTEXT",
+        "KAFKA_SSL_KEYSTORE_TYPE=PEM",
+        "KAFKA_SSL_KEYSTORE_FILENAME=node.pem",
+        "KAFKA_CLIENT_USERS=alice,bob",
+        "KAFKA_CLIENT_PASSWORDS_FILE=passwords",
+    ]);
+    container
+        .exec(r"kohort container certificates $ROOT/etc/kafka/secrets 127.0.0.1; printf 'one,two\r\n' > passwords");
+    container.spawn("exec $ROOT/etc/kafka/docker/run");
+    until(true, || fs::read_to_string(container.path("out")).unwrap().contains("Kafka Server started"));
+    until(true, || container.is_healthy());
+    let logs_in = |mechanism: &str, password: &str| {
+        let mut config = rdkafka::ClientConfig::new();
+        config.set("bootstrap.servers", container.port.address()).set("security.protocol", "SASL_SSL");
+        config.set("ssl.ca.location", container.path("etc/kafka/secrets/ca.pem").to_str().unwrap());
+        config.set("sasl.mechanism", mechanism).set("sasl.username", "bob").set("sasl.password", password);
+        config.create::<BaseConsumer>().unwrap().fetch_metadata(None, kohort_tests::PATIENCE).is_ok()
+    };
+    assert!(logs_in("PLAIN", "two") && logs_in("SCRAM-SHA-512", "two"));
+    assert!(std::net::TcpStream::connect(controller.address()).is_err());
+}
 
+#[test]
+fn the_log_explains_advertised_listeners_to_a_client_that_never_comes_back() {
     let closed = Port::reserve();
     let mut container = Container::new(&[&format!("KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://{}", closed.address())]);
     container.spawn("exec $ROOT/etc/kafka/docker/run");

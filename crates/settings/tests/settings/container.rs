@@ -158,6 +158,33 @@ fn topics_come_from_both_variables() {
 }
 
 #[test]
+fn stores_and_their_passwords_come_from_the_images_directories() {
+    let security = |root: &Root, variables: &str| {
+        let variables = format!("KAFKA_ADVERTISED_LISTENERS=SSL://localhost:9093 {variables}");
+        let settings = root.load(pairs(&variables)).unwrap();
+        let shown = settings.security().map(|(name, value)| format!("{name}={value}\n"));
+        shown.collect::<String>().replace(root.0.path().to_str().unwrap(), "")
+    };
+    let root = Root::with(&[("etc/kafka/secrets/store", "\u{feff}a b\r\n"), ("etc/kafka/secrets/key", "c")]);
+    assert_eq!(
+        security(
+            &root,
+            "KAFKA_SSL_KEYSTORE_FILENAME=a.jks KAFKA_SSL_KEYSTORE_CREDENTIALS=store KAFKA_SSL_KEY_CREDENTIALS=key"
+        ),
+        "ssl.key.password=c\nssl.keystore.location=/etc/kafka/secrets/a.jks\nssl.keystore.password=a b\n"
+    );
+    let root = Root::with(&[("opt/bitnami/kafka/config/certs/kafka.keystore.jks", "")]);
+    assert_mentions(
+        security(&root, "KAFKA_CERTIFICATE_PASSWORD=p KAFKA_TLS_SSL_CLIENT_AUTH=none"),
+        &[
+            "listener.name.ssl.ssl.client.auth=none\nssl.client.auth=required\n",
+            "ssl.keystore.password=p\n",
+            "ssl.truststore.location=/opt/bitnami/kafka/config/certs/kafka.truststore.jks\n",
+        ],
+    );
+}
+
+#[test]
 fn a_missing_secret_is_named_unless_no_listener_needs_it() {
     let credentials = "KAFKA_SSL_KEYSTORE_CREDENTIALS=keystore_creds";
     start(credentials);

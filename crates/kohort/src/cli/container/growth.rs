@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use kohort_settings::{Settings, Sources, keys};
+use kohort_settings::{Listener, Settings, Sources, keys};
 use tokio::sync::mpsc::Sender;
 
 use super::Interruption;
@@ -21,7 +21,14 @@ pub fn watch(sources: &Sources, settings: &Settings, interrupt: Sender<Interrupt
     if settings.is_set(keys::KOHORT_CLUSTER) || kohort_cluster::is_clustered(settings.data_dir()) {
         return None;
     }
-    // Settings that a cluster would refuse, such as an open port beside secured ones, must not stop a running node.
+    // Whoever calls is taken for a node, which only a broker that already trusts everyone can afford.
+    let is_plain = |listener: &Listener| settings.protocol_of(&listener.name) == Ok("PLAINTEXT");
+    if !(settings.listeners().iter().chain([wanted]).all(is_plain)
+        && settings.get(keys::AUTHORIZER_CLASS_NAME).is_empty())
+    {
+        return None;
+    }
+    // Settings that a cluster would refuse must not stop a running node.
     sources.clone().override_flag(keys::KOHORT_CLUSTER.name(), "true").load().ok()?;
     let (host, port) = (wanted.bind_host.clone().unwrap_or(Ipv4Addr::UNSPECIFIED.to_string()), wanted.bind_port);
     std::thread::spawn(move || match TcpListener::bind((host.as_str(), port)) {
