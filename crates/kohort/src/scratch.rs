@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -18,14 +19,25 @@ pub(crate) struct Scratch {
     dir: TempDir,
     /// Says that the directory is in use, for just as long as this process lives.
     _lock: File,
+    /// A process's first directory has the thread that removes abandoned ones.
+    sweeper: Option<JoinHandle<()>>,
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        self.sweeper.take().into_iter().for_each(|sweeper| _ = sweeper.join());
+    }
 }
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
         static SWEEP: Once = Once::new();
+        let mut scratch = Self::new_in(&std::env::temp_dir())?;
         // Without a thread, the next process sweeps.
-        SWEEP.call_once(|| _ = std::thread::Builder::new().spawn(|| sweep(&std::env::temp_dir(), MIN_AGE)));
-        Self::new_in(&std::env::temp_dir())
+        SWEEP.call_once(|| {
+            scratch.sweeper = thread::Builder::new().spawn(|| sweep(&std::env::temp_dir(), MIN_AGE)).ok()
+        });
+        Ok(scratch)
     }
 
     fn new_in(parent: &Path) -> io::Result<Self> {
@@ -33,7 +45,7 @@ impl Scratch {
             tempfile::Builder::new().prefix(PREFIX).permissions(PermissionsExt::from_mode(0o700)).tempdir_in(parent)?;
         let lock = File::open(dir.path())?;
         lock.try_lock()?;
-        Ok(Self { dir, _lock: lock })
+        Ok(Self { dir, _lock: lock, sweeper: None })
     }
 
     pub fn data_dir(&self) -> PathBuf {

@@ -13,20 +13,20 @@ fn records_offsets_and_rules_outlast_a_crash_and_a_restart_on_the_same_ports() {
     for nodes in [1, 3] {
         let first = Client::of(TestBroker::of(Broker::builder().nodes(nodes)));
         let (kohort, topic, id) = (first.kohort(), first.topic(1), first.group().id);
-        for (round, crashes) in (0..).zip([true, false]) {
-            let client = first.another().on_leader(&topic, 0);
-            assert_eq!(client.write(&topic, 0, &Batch::of(["a"])), round);
-            assert_eq!(client.group_named(id.clone()).commit(&topic, round), NONE);
+        first.write(&topic, 0, &Batch::of(["a"]));
+        assert_eq!(first.group_named(id.clone()).commit(&topic, 1), NONE);
+        for crashes in [true, false] {
             kohort.inject(Rule::error("INVALID_REQUEST").api("ListGroups")).unwrap();
             if crashes {
                 kohort.crash().unwrap();
-                assert_eq!(client.receive_frame(), None);
-                assert!(client.bootstrap().iter().all(|address| TcpStream::connect(address).is_err()));
+                assert_eq!(first.receive_frame(), None);
+                assert!(first.bootstrap().iter().all(|address| TcpStream::connect(address).is_err()));
                 assert_fails(kohort.group(&id), &["no node is running"]);
             }
             kohort.restart().unwrap();
             assert_eq!(first.another().ask(&ListGroupsRequest::default()).error_code, INVALID_REQUEST);
-            kohort.wait(Until::committed(&id, &topic.name, 0, round)).unwrap();
+            kohort.wait(Until::committed(&id, &topic.name, 0, 1)).unwrap();
+            until(Some(1), || kohort.topic(&topic.name).ok()?.partitions[0].end_offset);
         }
     }
 }

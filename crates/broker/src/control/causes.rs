@@ -193,7 +193,9 @@ impl Broker {
             return Err(Failure::Conflict(why.to_owned()));
         }
         let is_serving = |id: &i32| view.node(*id).is_some_and(|node| node.is_serving);
-        let able: Vec<_> = view.shard(shard).in_sync.iter().copied().filter(is_serving).collect();
+        let mut able: Vec<_> = view.shard(shard).replicas.iter().copied().filter(is_serving).collect();
+        // One that is behind is handed the shard once it has caught up.
+        able.sort_by_key(|id| !view.shard(shard).in_sync.contains(id));
         let Some(&to) = able.iter().find(|&&id| to.map_or(id != from, |to| id == to)) else {
             return Err(Failure::Conflict(format!("node {from} is the coordinator, and only nodes {able:?} could be")));
         };

@@ -49,8 +49,10 @@ impl Reader<'_> {
     /// A fetch in a session also reads the topics that the earlier ones named.
     fn fetch(&mut self, request: &FetchRequest) {
         request.topics.iter().for_each(|topic| self.topic_or_id(&topic.topic, topic.topic_id));
-        let sessions = &self.call.broker.fetch_sessions;
-        for key in (request.session_epoch > 0).then(|| sessions.topics(request.session_id)).unwrap_or_default() {
+        if request.session_epoch <= 0 {
+            return;
+        }
+        for key in self.call.broker.fetch_sessions.topics(request.session_id) {
             match key {
                 TopicKey::Name(name) => self.topic(&name),
                 TopicKey::Id(id) => self.topic_or_id("", id),
