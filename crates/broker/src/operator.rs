@@ -8,7 +8,7 @@ use kohort_cluster::admin::{self, Order, Outcome};
 use kohort_security::Blocking;
 use tokio::runtime::{Builder, Runtime};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Every call blocks. An error of the kind `PermissionDenied` is final.

@@ -126,7 +126,7 @@ impl Server {
             warn_of_fixed_settings(&settings, &shards.store);
             let broker = Broker::new(shards, &settings, control, failed);
             attached.attach(&broker);
-            doors.users.get_or_init(|| broker.catalog.clone());
+            doors.users.get_or_init(|| Arc::downgrade(&broker.catalog));
             Boot { broker, first_users: doors.first_users, gate: opened, topics, is_broker, is_alone }.run().await
         });
         Ok(Self { listeners, storage, profile, gate, inspector, boot, failures, throwaway })

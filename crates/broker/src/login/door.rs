@@ -86,7 +86,7 @@ impl Door {
     }
 
     pub(super) fn scram_user(&self, name: &str, hash: Hash) -> Option<Credential> {
-        self.users.get()?.scram_users.get(name, hash)
+        self.users.get()?.upgrade()?.scram_users.get(name, hash)
     }
 
     /// Shakes hands and takes the login, and gives the client back with its principal. Without a `broker` there is
@@ -104,7 +104,12 @@ impl Door {
                 Ok(stream) => Some((stream, client)),
                 Err(reason) => {
                     // The reason may quote the client.
-                    tracing::info!("refused {} on listener {}: {}", client.address, door.name, reason?.escape_debug());
+                    tracing::info!(
+                        "refused {} on listener {}: {}",
+                        client.address,
+                        door.name,
+                        reason?.replace(char::is_control, " ")
+                    );
                     None
                 }
             }

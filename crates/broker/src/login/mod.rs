@@ -9,7 +9,7 @@ mod peers;
 mod session;
 mod wire;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use anyhow::Context;
 pub use door::Door;
@@ -28,7 +28,7 @@ use crate::net::Sockets;
 const FIRST_USERS: &str = "kohort.add.scram";
 
 /// Where stored users are found, from the moment that the node has a catalog.
-pub type Users = Arc<OnceLock<Arc<Catalog>>>;
+pub type Users = Arc<OnceLock<Weak<Catalog>>>;
 
 /// The security of all of a node's listeners.
 pub struct Doors {

@@ -87,7 +87,7 @@ fn load(config: &Config) -> Result<ServerConfig> {
             // Java would fall back on the public authorities, and let in whoever has a certificate from any of them.
             let trusted = stores::trusted(config)?
                 .context("ssl.client.auth needs ssl.truststore.location or ssl.truststore.certificates")?;
-            builder.with_client_cert_verifier(Arc::new(OfClients::new(Trust::new(trusted), is_required)?))
+            builder.with_client_cert_verifier(Arc::new(OfClients::new(Trust::new(trusted), is_required)))
         }
     };
     let mut server = builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));

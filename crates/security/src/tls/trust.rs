@@ -24,6 +24,11 @@ fn public_key(certificate: &[u8]) -> Result<SubjectPublicKeyInfoDer<'_>, Error> 
     Ok(parse(certificate)?.tbs_certificate.subject_pki.raw.into())
 }
 
+/// A client whose own certificate is in the trust store must not be able to make itself one with another name.
+fn may_sign(trusted: &X509Certificate) -> bool {
+    trusted.is_ca() || trusted.version() == X509Version::V1 && trusted.subject() == trusted.issuer()
+}
+
 #[derive(Debug)]
 pub(super) struct Trust {
     certificates: Vec<CertificateDer<'static>>,
@@ -34,7 +39,9 @@ pub(super) struct Trust {
 impl Trust {
     pub fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates.iter().cloned());
+        roots.add_parsable_certificates(
+            certificates.iter().filter(|it| parse(it).is_ok_and(|it| may_sign(&it))).cloned(),
+        );
         let algorithms = super::provider().signature_verification_algorithms;
         Self { certificates, roots: roots.into(), algorithms }
     }
@@ -44,6 +51,7 @@ impl Trust {
         let leaf = parse(der)?;
         let has_signed = |issuer: X509Certificate| {
             issuer.subject() == leaf.issuer()
+                && may_sign(&issuer)
                 && matches!(issuer.name_constraints(), Ok(None))
                 && ![OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA].contains(&leaf.signature_algorithm.algorithm)
                 && leaf.verify_signature(Some(issuer.public_key())).is_ok()
@@ -99,14 +107,20 @@ macro_rules! verify_signatures {
 #[derive(Debug)]
 pub(super) struct OfClients {
     trust: Trust,
-    webpki: Arc<dyn ClientCertVerifier>,
+    /// `None` if no trusted certificate may sign others.
+    webpki: Option<Arc<dyn ClientCertVerifier>>,
+    /// A client shows only a certificate that one of these has issued.
+    issuers: Vec<DistinguishedName>,
     is_required: bool,
 }
 
 impl OfClients {
-    pub fn new(trust: Trust, is_required: bool) -> anyhow::Result<Self> {
+    pub fn new(trust: Trust, is_required: bool) -> Self {
         let builder = WebPkiClientVerifier::builder_with_provider(trust.roots.clone(), super::provider().into());
-        Ok(Self { webpki: builder.build()?, trust, is_required })
+        let issuer =
+            |it: X509Certificate| if may_sign(&it) { it.subject() } else { it.issuer() }.as_raw().to_vec().into();
+        let issuers = trust.certificates.iter().filter_map(|it| parse(it).ok()).map(issuer).collect();
+        Self { webpki: builder.build().ok(), issuers, trust, is_required }
     }
 }
 
@@ -116,7 +130,7 @@ impl ClientCertVerifier for OfClients {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        self.webpki.root_hint_subjects()
+        &self.issuers
     }
 
     fn verify_client_cert(
@@ -125,7 +139,8 @@ impl ClientCertVerifier for OfClients {
         issuers: &[CertificateDer],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        let verified = self.webpki.verify_client_cert(leaf, issuers, now).map(drop);
+        let webpki = self.webpki.as_ref().ok_or(Error::from(CertificateError::UnknownIssuer));
+        let verified = webpki.and_then(|webpki| webpki.verify_client_cert(leaf, issuers, now)).map(drop);
         verified.or_else(|error| self.trust.second_opinion(leaf, now, error)).map(|()| ClientCertVerified::assertion())
     }
 
