@@ -1,0 +1,121 @@
+//! The console, the API and metrics, once a listener needs authentication.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use kohort_client::Security;
+use kohort_tests::process::BrokerProcess;
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::fixture::*;
+use crate::scram_users::{alter, upsertion};
+use crate::starts::serve;
+
+const GUARDED: [&str; 6] =
+    ["/", "/metrics", "/api/v1/groups", "/api/v1/openapi.json", "/missing", "/healthz/../metrics"];
+
+struct Web {
+    site: Site,
+    broker: BrokerProcess,
+    url: String,
+}
+
+impl Web {
+    fn start(protocol: &str, lines: &str) -> Self {
+        let site = Site::new();
+        let broker = BrokerProcess::start(&mut serve(&site, &format!("listeners={protocol}://127.0.0.1:0\n{lines}")));
+        let log = site.pki.read("log");
+        let url = log.split_once("the console is at ").unwrap().1.split_whitespace().next().unwrap().to_owned();
+        Self { site, broker, url }
+    }
+
+    fn tls(&self, lines: &str) -> Security {
+        self.site.security("SSL", lines).unwrap()
+    }
+
+    /// The whole reply, which is empty if the connection failed.
+    async fn get(&self, security: &Security, path: &str, authorization: &str) -> String {
+        let address = self.url.split_once("://").unwrap().1;
+        let Ok(connection) = security.secure(TcpStream::connect(address).await.unwrap(), address, "").await else {
+            return String::new();
+        };
+        let header =
+            if authorization.is_empty() { String::new() } else { format!("Authorization: {authorization}\r\n") };
+        let (mut stream, mut reply) = (connection.into_stream(), String::new());
+        let _ = stream.write_all(format!("GET {path} HTTP/1.0\r\n{header}\r\n").as_bytes()).await;
+        let _ = stream.read_to_string(&mut reply).await;
+        reply
+    }
+
+    async fn status(&self, security: &Security, path: &str, authorization: &str) -> u16 {
+        self.get(security, path, authorization).await.split(' ').nth(1).map_or(0, |status| status.parse().unwrap())
+    }
+
+    async fn assert_only_health_is_open(&self, security: &Security, authorization: &str, refusal: u16) {
+        for path in GUARDED {
+            assert_eq!(self.status(security, path, authorization).await, refusal, "{path} with {authorization:?}");
+        }
+        for path in ["/healthz", "/readyz"] {
+            assert_eq!(self.status(security, path, authorization).await, 200, "{path}");
+        }
+    }
+}
+
+fn basic(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+#[tokio::test]
+async fn sasl_users_log_in_over_tls_alone() {
+    let web = Web::start("SASL_SSL", &format!("{TLS}{SASL}{AUTHORIZER}super.users=User:alice;User:carol"));
+    let (tls, alice) = (web.tls(""), basic("alice", PASSWORD));
+    assert!(web.url.starts_with("https://"));
+    web.assert_only_health_is_open(&Security::default(), &alice, 403).await;
+    let expired = format!("Bearer {}", web.site.issuer.token(json!({"exp": 1})));
+    for authorization in ["", &basic("alice", "wrong"), &basic("alice", ""), "Basic !", "Digest x", &expired] {
+        web.assert_only_health_is_open(&tls, authorization, 401).await;
+    }
+    // On a listener with SASL, a certificate names nobody.
+    web.assert_only_health_is_open(&web.tls("ssl.keystore.location=@alice.pem"), "", 401).await;
+    let challenge = web.get(&tls, "/", "").await;
+    assert!(challenge.contains("www-authenticate: Basic realm") && challenge.contains("www-authenticate: Bearer"));
+    for authorization in [&alice, &format!("bearer {}", web.site.issuer.token(json!({})))] {
+        assert_eq!(web.status(&tls, "/api/v1/cluster", authorization).await, 200);
+    }
+    assert_eq!(web.status(&tls, "/", &basic("bob", "hush-b")).await, 200);
+    assert_eq!(web.status(&tls, "/api/v1/groups/any", &basic("bob", "hush-b")).await, 403);
+
+    let mut admin =
+        web.site.connect(web.broker.bootstrap(), "SASL_SSL", &login("PLAIN", "alice", PASSWORD)).await.unwrap();
+    for (password, earlier) in [("one", "none"), ("two", "one")] {
+        assert_eq!(alter(&mut admin, vec![upsertion("carol", password)], &[]).await, [0]);
+        for (tried, status) in [(earlier, 401), (password, 200), (password, 200), (earlier, 401)] {
+            assert_eq!(web.status(&tls, "/metrics", &basic("carol", tried)).await, status);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_is_a_login_where_the_listener_takes_it_for_one() {
+    let web =
+        Web::start("SSL", &format!("{TLS}{AUTHORIZER}ssl.client.auth=required\nsuper.users=User:CN=alice,O=Shop"));
+    web.assert_only_health_is_open(&web.tls(""), "", 401).await;
+    let foreign = Pki::new();
+    for (path, status) in [("@alice.pem", 404), ("@broker.pem", 403), (&foreign.path("alice.pem"), 0)] {
+        assert_eq!(
+            web.status(&web.tls(&format!("ssl.keystore.location={path}")), "/api/v1/groups/any", "").await,
+            status
+        );
+    }
+}
+
+#[tokio::test]
+async fn sasl_without_a_certificate_leaves_only_the_health_checks() {
+    let web = Web::start("SASL_PLAINTEXT", SASL);
+    web.assert_only_health_is_open(&Security::default(), &basic("alice", PASSWORD), 403).await;
+    assert!(web.get(&Security::default(), "/", "").await.contains("ssl.keystore.location"));
+
+    let web = Web::start("SASL_PLAINTEXT", &format!("{SASL}listener.name.http.ssl.keystore.location=@broker.pem"));
+    assert_eq!(web.status(&web.tls(""), "/metrics", &basic("alice", PASSWORD)).await, 200);
+}

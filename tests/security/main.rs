@@ -1,0 +1,14 @@
+//! TLS and SASL. Certificates are made for each test by `openssl`; the tests that need `keytool` or the clients of
+//! `tests/clients/install` are ignored by a plain `cargo test`.
+
+mod clients;
+mod cluster;
+mod fixture;
+mod http;
+mod pki;
+mod sasl;
+mod scram_users;
+mod starts;
+mod stores;
+mod tls;
+mod tokens;
