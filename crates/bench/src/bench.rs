@@ -23,18 +23,33 @@ pub struct Bench<'a> {
     broker: Option<Broker>,
     /// How many nodes the next broker will have.
     nodes: usize,
+    /// Whether it will have a listener with TLS.
+    has_tls: bool,
     /// Whether `broker` is the one that the steady rows share.
     shared: bool,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(options: &'a Options, cores: &'a Cores, peer: &'a Peer, mode: Mode) -> Self {
-        Self { options, cores, peer, mode, broker: None, nodes: 1, shared: false }
+        Self { options, cores, peer, mode, broker: None, nodes: 1, has_tls: false, shared: false }
     }
 
     pub fn use_nodes(&mut self, nodes: usize) {
         self.shared &= nodes == self.nodes;
         self.nodes = nodes;
+    }
+
+    pub fn use_tls(&mut self, has_tls: bool) {
+        self.shared &= has_tls == self.has_tls;
+        self.has_tls = has_tls;
+    }
+
+    /// For a partition's records, which go over TLS if the broker has it.
+    pub async fn connect_for_records(&self, topic: &str, partition: i32) -> Result<Connection> {
+        match self.broker.as_ref().and_then(|broker| broker.secured.as_ref()) {
+            Some(secured) => secured.connect().await,
+            None => self.routes().to_leader(topic, partition).await,
+        }
     }
 
     /// Connects to the broker that the steady rows share, as a JVM stays warm from one to the next. A single node is
@@ -63,7 +78,7 @@ impl<'a> Bench<'a> {
     /// Replaces the broker with one that has yet to be spawned.
     pub fn prepare_broker(&mut self, settings: &[(&str, &str)]) -> Result<()> {
         self.stop_broker()?;
-        self.broker = Some(Broker::prepare(self.peer, self.mode, self.nodes, settings, self.options)?);
+        self.broker = Some(Broker::prepare(self.peer, self.mode, self.nodes, self.has_tls, settings, self.options)?);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 pub mod kafka;
 pub mod machine;
+pub mod secured;
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -14,6 +15,7 @@ use kohort_client::Connection;
 use tempfile::TempDir;
 
 use self::machine::Process;
+use self::secured::Secured;
 use crate::options::{Mode, Options};
 use crate::wire::{self, PATIENCE, routes};
 
@@ -52,6 +54,7 @@ impl Peer {
 /// One broker, or the nodes of one cluster, with its data. Dropping it kills the processes and removes the data.
 pub struct Broker {
     pub addresses: Vec<String>,
+    pub secured: Option<Secured>,
     /// Empty for a broker that was already running.
     nodes: Vec<Node>,
 }
@@ -68,19 +71,37 @@ impl Broker {
         peer: &Peer,
         mode: Mode,
         count: usize,
+        has_tls: bool,
         settings: &[(&str, &str)],
         options: &Options,
     ) -> Result<Self> {
         if let Kind::Running { address } = &peer.kind {
-            return Ok(Self { addresses: vec![address.clone()], nodes: Vec::new() });
+            return Ok(Self { addresses: vec![address.clone()], secured: None, nodes: Vec::new() });
         }
-        let ports = free_ports(options.port, count)?;
+        let mut ports = free_ports(options.port, count + usize::from(has_tls))?;
+        let (tls_port, mut secured) = (ports.split_off(count).pop().map(|[port, _]| port), None);
         let node = |place: usize| {
             let dir = scratch_dir(options)?;
             let (data, [port, _]) = (dir.path().join("data"), ports[place]);
             let overrides = options.overrides.iter().map(|(key, value)| (key.as_str(), value.as_str()));
             let settings = settings.iter().copied().chain(overrides).map(|(key, value)| format!("{key}={value}"));
             let kraft = kraft_settings(place, &ports, &data).into_iter();
+            let mut tls_settings = Vec::new();
+            if let Some(tls_port) = tls_port {
+                let (listener, settings) = Secured::prepare(dir.path(), tls_port)?;
+                let controller = if peer.is_kafka() {
+                    format!(",CONTROLLER://127.0.0.1:{}", ports[place][1])
+                } else {
+                    String::new()
+                };
+                tls_settings = settings;
+                tls_settings
+                    .push(format!("listeners=PLAINTEXT://127.0.0.1:{port},SSL://{}{controller}", listener.address));
+                tls_settings
+                    .push("listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SSL:SSL,CONTROLLER:PLAINTEXT".to_owned());
+                secured = Some(listener);
+            }
+            let settings = tls_settings.into_iter().chain(settings);
             let mut command = match &peer.kind {
                 Kind::Kohort { binary } => {
                     let mut command = Command::new(binary);
@@ -102,7 +123,8 @@ impl Broker {
             Ok(Node { command, child: None, dir })
         };
         let addresses = ports.iter().map(|[port, _]| format!("127.0.0.1:{port}")).collect();
-        Ok(Self { addresses, nodes: (0..count).map(node).collect::<Result<_>>()? })
+        let nodes = (0..count).map(node).collect::<Result<_>>()?;
+        Ok(Self { addresses, secured, nodes })
     }
 
     /// Starts the processes on this thread's cores, and does not wait for them.

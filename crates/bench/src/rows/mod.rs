@@ -6,6 +6,7 @@ mod compaction;
 mod consumer_groups;
 mod coordinator;
 mod delivery;
+mod logins;
 pub mod rebalance;
 mod rejoin;
 mod starts;
@@ -20,7 +21,7 @@ use serde::Serialize;
 
 use crate::bench::Bench;
 use crate::brokers::{Kind, Peer};
-use crate::figure::Figure;
+use crate::figure::{Figure, Target};
 use crate::options::{Mode, Options};
 
 const CLUSTER_NODES: usize = 3;
@@ -38,6 +39,8 @@ pub enum Row {
     LargeProduce,
     Fetch,
     Latency,
+    TlsProduce,
+    TlsFetch,
     ManyGroups,
     RestartAfterLoad,
     IdlePartitions,
@@ -45,6 +48,7 @@ pub enum Row {
     IdleMembers,
     Assignors,
     Isolation,
+    Logins,
     Views,
     Rebalance,
     ClusterStart,
@@ -58,15 +62,20 @@ pub enum Row {
 
 impl Row {
     pub async fn run(self, bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
-        if !self.is_cluster() {
-            bench.use_nodes(1);
-            return self.measure(bench).await;
-        }
-        bench.use_nodes(CLUSTER_NODES);
-        // The floors are those of one process on a core of its own.
-        let label =
-            |figure: Figure| Figure { work: format!("{CLUSTER_NODES} nodes: {}", figure.work), floor: None, ..figure };
+        bench.use_nodes(if self.is_cluster() { CLUSTER_NODES } else { 1 });
+        bench.use_tls(self.has_tls());
+        let kind = match self {
+            _ if self.is_cluster() => format!("{CLUSTER_NODES} nodes"),
+            _ if self.has_tls() => "TLS".to_owned(),
+            _ => return self.measure(bench).await,
+        };
+        // The floors are those of one process on a core of its own, in plain text.
+        let label = |figure: Figure| Figure { work: format!("{kind}: {}", figure.work), floor: None, ..figure };
         Ok(self.measure(bench).await?.into_iter().map(label).collect())
+    }
+
+    fn has_tls(self) -> bool {
+        matches!(self, Self::TlsProduce | Self::TlsFetch | Self::Logins)
     }
 
     fn is_cluster(self) -> bool {
@@ -85,7 +94,9 @@ impl Row {
             Self::Rejoin => rejoin::run(bench).await.map(one),
             Self::SmallProduce => throughput::produce(bench, 1, 16, bench.times_kafka(10.0, 3.0)).await.map(one),
             Self::LargeProduce => throughput::produce(bench, 16, 8, bench.times_kafka(3.0, 2.0)).await.map(one),
-            Self::Fetch => throughput::fetch(bench).await.map(one),
+            Self::Fetch => throughput::fetch(bench, Target::TimesKafka(1.0)).await.map(one),
+            Self::TlsProduce => throughput::produce(bench, 16, 8, Target::TimesKafka(2.0)).await.map(one),
+            Self::TlsFetch => throughput::fetch(bench, Target::TimesKafka(2.0)).await.map(one),
             Self::Latency => delivery::latency(bench).await.map(one),
             Self::ManyGroups => starts::many_groups(bench).await,
             Self::RestartAfterLoad => starts::restart_after_load(bench).await,
@@ -94,6 +105,7 @@ impl Row {
             Self::IdleMembers => consumer_groups::idle_members(bench).await,
             Self::Assignors => assignors::run(bench),
             Self::Isolation => consumer_groups::isolation(bench).await,
+            Self::Logins => logins::run(bench).await,
             Self::Views => views::run(bench).await,
             Self::Rebalance => rebalance::run(bench).await,
             Self::ClusterStart => cluster::first_start(bench).await.map(one),
@@ -113,6 +125,7 @@ impl Row {
             Self::IdleMembers
             | Self::Assignors
             | Self::Isolation
+            | Self::Logins
             | Self::Views
             | Self::Rebalance
             | Self::ClusterIdle => mode == Mode::Defaults,
@@ -135,11 +148,15 @@ impl Row {
             _ if self.is_cluster() && matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
                 Some("only Kohort and Kafka can be started as clusters")
             }
+            _ if self.has_tls() && matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
+                Some("only Kohort and Kafka can be given a certificate")
+            }
             _ if needs_process && matches!(peer.kind, Kind::Running { .. }) => Some("it needs the broker's process"),
             Self::RestartAfterLoad | Self::Compaction if !peer.takes("{dir}") => Some("it needs the broker's disk"),
             Self::Assignors if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
                 Some("it calls the broker's code")
             }
+            Self::Logins if peer.is_kafka() => Some("its target is Kohort's own"),
             Self::Views if !matches!(peer.kind, Kind::Kohort { .. }) => Some("only Kohort has them"),
             Self::Isolation if peer.is_kafka() && options.scaled(consumer_groups::LARGE_GROUP_PARTITIONS) > 10_000 => {
                 Some("Kafka holds a file open for each partition; try --scale 0.1")

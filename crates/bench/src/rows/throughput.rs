@@ -55,7 +55,7 @@ pub async fn produce_once(
     Ok(usage)
 }
 
-pub async fn fetch(bench: &mut Bench<'_>) -> Result<Figure> {
+pub async fn fetch(bench: &mut Bench<'_>, target: Target) -> Result<Figure> {
     let admin = &mut bench.shared_broker().await?;
     let (batch, batches) = (Batch::random(16_000)?, bench.options.scaled(BATCHES_TO_FETCH));
     let topic = topics::create(admin, FETCH_CONNECTIONS).await?;
@@ -78,7 +78,7 @@ pub async fn fetch(bench: &mut Bench<'_>) -> Result<Figure> {
     };
     let figure = bench.best_run(run).await?;
     topics::delete(admin, &topic).await?;
-    Ok(figure.target(Target::TimesKafka(1.0)))
+    Ok(figure.target(target))
 }
 
 async fn producers<'a>(
@@ -88,7 +88,7 @@ async fn producers<'a>(
     batch: &'a Batch,
 ) -> Result<Vec<Lane<Producer<'a>>>> {
     load::all((0..count as i32).map(async |partition| {
-        let connection = bench.routes().to_leader(topic, partition).await?;
+        let connection = bench.connect_for_records(topic, partition).await?;
         Ok(Lane { connection, script: Producer::new(topic, partition, batch)? })
     }))
     .await
