@@ -104,3 +104,28 @@ async fn the_kit_fences_a_producer_and_a_reset_forgets_it() {
     kohort.reset().unwrap();
     assert!(is_unknown());
 }
+
+#[tokio::test]
+async fn a_transaction_commits_whichever_node_dies_while_it_is_open() {
+    let fixture = Fixture::of(TestBroker::of(kohort::Broker::builder().nodes(3)));
+    let (topic, producer) = (fixture.topic(1).await, fixture.transactional("survivor"));
+    let (kohort, mut offsets) = (fixture.broker.kohort(), TopicPartitionList::new());
+    offsets.add_partition(&topic, 0);
+    let nodes = [1, 2, 3];
+    for (offset, &node) in (1..).zip(&nodes) {
+        begin(&producer, &topic, &node.to_string()).await;
+        offsets.set_all_offsets(Offset::Offset(offset)).unwrap();
+        producer.send_offsets_to_transaction(&offsets, &fixture.observer.group_metadata().unwrap(), PATIENCE).unwrap();
+        kohort.crash_node(node).unwrap();
+        producer.commit_transaction(PATIENCE).unwrap();
+        kohort.start_node(node).unwrap();
+    }
+    let committed = wait_for("a stable offset", || fixture.observer.committed_offsets(offsets.clone(), PATIENCE).ok());
+    assert_eq!(committed.elements()[0].offset(), Offset::Offset(3));
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", fixture.broker.bootstrap()).set("group.id", "reader");
+    let reader: BaseConsumer = config.set("isolation.level", "read_committed").create().unwrap();
+    offsets.set_all_offsets(Offset::Beginning).unwrap();
+    reader.assign(&offsets).unwrap();
+    nodes.iter().for_each(|node| assert_eq!(next(&reader), node.to_string()));
+}
