@@ -70,7 +70,7 @@ fn the_timeout_must_be_positive_and_at_most_15_minutes() {
 fn a_transaction_that_times_out_is_aborted_and_its_producer_can_go_on() {
     let client = Client::start();
     let topic = client.topic(1);
-    let mut producer = client.transactional_as(&unique("slow"), V2, 100);
+    let mut producer = client.transactional_as(&unique("slow"), V2, SHORT_MS);
     producer.write(&topic, "a");
     producer.await_state("CompleteAbort");
     assert_eq!(aborted(&client.fetch_committed(&topic, 0)), [(producer.me.producer_id, 0)]);
