@@ -2,6 +2,7 @@
 
 mod admin;
 mod assignors;
+mod command_line;
 mod consumer_protocol;
 #[path = "../../examples/rdkafka/billing.rs"]
 mod example;

@@ -19,6 +19,8 @@ use crate::{Connection, Denied, Security};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// A delay is reported after this long, and then no other for ten times as long.
+const QUIET: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -32,6 +34,8 @@ pub struct Options {
     /// Whether to wait for a broker that is still starting. Otherwise it is an error at once if none answers.
     pub waits_for_start: bool,
     pub security: Security,
+    /// Hears why an operation is being tried again, once it has taken some seconds.
+    pub on_delay: fn(&anyhow::Error),
 }
 
 impl Options {
@@ -43,6 +47,7 @@ impl Options {
             patience,
             waits_for_start: false,
             security: Security::default(),
+            on_delay: |_| (),
         }
     }
 }
@@ -59,7 +64,9 @@ struct Shared {
     bootstrap: Vec<String>,
     /// Counts the brokers that failed to answer for the cluster, so that the next one is asked.
     turn: AtomicUsize,
+    /// More than ApiVersions, which a listener answers even to a client that it will not serve.
     has_answered: AtomicBool,
+    reported_at: Mutex<Option<Instant>>,
     /// By address. A call takes its link out, so no call waits behind another.
     idle: Mutex<HashMap<String, Vec<Link>>>,
     routes: Mutex<Routes>,
@@ -72,17 +79,15 @@ impl Client {
         let bare = |address: &str| address.rsplit("://").next().unwrap_or(address).trim().to_owned();
         let bootstrap = options.bootstrap.split(',').map(bare).filter(|address| !address.is_empty()).collect();
         let patience = options.patience;
-        let (turn, has_answered, idle, routes) = Default::default();
-        Self { shared: Arc::new(Shared { options, bootstrap, turn, has_answered, idle, routes }), patience }
+        let (turn, has_answered, reported_at, idle, routes) = Default::default();
+        Self {
+            shared: Arc::new(Shared { options, bootstrap, turn, has_answered, reported_at, idle, routes }),
+            patience,
+        }
     }
 
     pub fn with_patience(&self, patience: Duration) -> Self {
         Self { shared: self.shared.clone(), patience }
-    }
-
-    /// Whether any broker has ever answered.
-    pub fn has_answered(&self) -> bool {
-        self.shared.has_answered.load(Relaxed)
     }
 
     pub fn patience(&self) -> Duration {
@@ -109,7 +114,7 @@ impl Client {
     }
 
     pub(crate) fn tries(&self) -> Tries<'_> {
-        Tries { client: self, deadline: Instant::now() + self.patience, pause: FIRST_PAUSE, last: None }
+        Tries { client: self, began: Instant::now(), pause: FIRST_PAUSE, last: None }
     }
 
     /// One attempt, at the newest version that both sides know.
@@ -122,6 +127,7 @@ impl Client {
         request.compute_size(version)?;
         match within(limit, link.connection.call(version, request)).await {
             Ok(reply) => {
+                self.shared.has_answered.store(true, Relaxed);
                 self.keep_link(address, link);
                 Ok(reply)
             }
@@ -166,9 +172,7 @@ impl Client {
         }
         let Options { client_id, security, .. } = &self.shared.options;
         let open = async { Link::negotiate(Connection::open_with(address, client_id, security).await?).await };
-        let link = within(CONNECT_TIMEOUT, open).await.map_err(|error| self.unreachable(address, error))?;
-        self.shared.has_answered.store(true, Relaxed);
-        Ok(link)
+        within(CONNECT_TIMEOUT, open).await.map_err(|error| self.unreachable(address, error))
     }
 
     fn keep_link(&self, address: &str, link: Link) {
@@ -191,7 +195,7 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Re
 /// The attempts at one operation.
 pub(crate) struct Tries<'a> {
     client: &'a Client,
-    deadline: Instant,
+    began: Instant,
     pause: Duration,
     last: Option<anyhow::Error>,
 }
@@ -199,9 +203,9 @@ pub(crate) struct Tries<'a> {
 impl Tries<'_> {
     /// Gives `None`, after a pause, if the attempt should be made again.
     pub async fn run<T>(&mut self, attempt: impl Future<Output = Result<T>>) -> Result<Option<T>> {
-        let shared = &self.client.shared;
-        let may_wait = || shared.options.waits_for_start || self.client.has_answered();
-        match timeout_at(self.deadline, attempt).await {
+        let (shared, deadline) = (&self.client.shared, self.began + self.client.patience);
+        let may_wait = || shared.options.waits_for_start || shared.has_answered.load(Relaxed);
+        match timeout_at(deadline, attempt).await {
             Ok(Ok(value)) => return Ok(Some(value)),
             Ok(Err(error)) if !is_passing(&error) || !may_wait() => return Err(error),
             Ok(Err(error)) => {
@@ -209,12 +213,17 @@ impl Tries<'_> {
                     // A broker that is cut off from the others answers, but knows no leaders.
                     shared.turn.fetch_add(1, Relaxed);
                 }
+                let mut reported_at = shared.reported_at.lock();
+                if self.began.elapsed() > QUIET && reported_at.is_none_or(|at| at.elapsed() > 10 * QUIET) {
+                    *reported_at = Some(Instant::now());
+                    (shared.options.on_delay)(&error);
+                }
                 self.last = Some(error);
             }
             Err(_) => {}
         }
         self.client.routes().forget();
-        if Instant::now() + self.pause >= self.deadline {
+        if Instant::now() + self.pause >= deadline {
             let silence = || self.client.unreachable(&shared.bootstrap.join(","), anyhow!("it was silent"));
             let error = self.last.take().unwrap_or_else(silence);
             return Err(error.context(format!("gave up after {} s", self.client.patience.as_secs_f32())));

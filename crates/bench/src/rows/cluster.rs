@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use kafka_protocol::ResponseError;
 use tokio::time::sleep;
 
 use super::coordinator::committers;
@@ -104,7 +103,7 @@ async fn group_on(bench: &Bench<'_>, node: usize) -> Result<String> {
 async fn persist<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     let passing = |error: &anyhow::Error| {
-        error.is::<std::io::Error>() || error.downcast_ref().is_some_and(ResponseError::is_retriable)
+        error.is::<std::io::Error>() || error.is::<kohort_client::Unreachable>() || crate::wire::is_retriable(error)
     };
     loop {
         match attempt().await {

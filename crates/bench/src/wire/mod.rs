@@ -14,7 +14,7 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::Request;
-use kohort_client::{Connection, decode_frame, encode_frame};
+use kohort_client::{Connection, decode_frame, encode_frame, refusal};
 
 /// How long a broker may take to start, or to get a topic or a group ready.
 pub const PATIENCE: Duration = Duration::from_secs(180);
@@ -80,13 +80,16 @@ fn checked<R: Api>(reply: R::Response) -> Result<R::Response> {
     error.map_or(Ok(reply), Err).with_context(|| format!("{} was refused", api()))
 }
 
+pub fn is_retriable(error: &anyhow::Error) -> bool {
+    refusal(error).or(error.downcast_ref().copied()).is_some_and(|code| code.is_retriable())
+}
+
 /// Repeats `attempt` while the broker says that it is not ready. For setting up and for starts, never for steady load.
 pub async fn when_ready<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let started = Instant::now();
-    let not_ready = |error: &anyhow::Error| error.downcast_ref().is_some_and(ResponseError::is_retriable);
     loop {
         match attempt().await {
-            Err(error) if not_ready(&error) && started.elapsed() < PATIENCE => back_off(started).await,
+            Err(error) if is_retriable(&error) && started.elapsed() < PATIENCE => back_off(started).await,
             outcome => return outcome,
         }
     }

@@ -5,10 +5,10 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
-use kafka_protocol::messages::{BrokerId, DescribeQuorumRequest, MetadataRequest};
-use kohort_client::{Connection, text};
+use kafka_protocol::messages::{DescribeQuorumRequest, MetadataRequest};
+use kohort_client::{Client, Connection, Options, text};
 
-use super::{call, connect, groups, topics, unique_name, until, when_ready};
+use super::{CLIENT_ID, call, connect, groups, topics, unique_name, until, when_ready};
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
@@ -33,15 +33,14 @@ impl Routes<'_> {
         if self.addresses.len() == 1 {
             return Ok(0);
         }
-        let found = self.partitions(topic).await?.into_iter().find(|found| found.partition_index == partition);
-        self.place_of(found.ok_or(ResponseError::UnknownTopicOrPartition)?.leader_id)
+        self.place_of(self.client().try_leader(topic, partition).await?.id)
     }
 
     pub async fn coordinator(self, group: &str) -> Result<usize> {
         if self.addresses.len() == 1 {
             return Ok(0);
         }
-        self.place_of(groups::find_coordinator(&mut self.to_guide().await?, group).await?)
+        self.place_of(self.client().try_coordinator(group).await?.id)
     }
 
     /// Creates a topic with a replica on every node, and waits until its leaders serve it and will stay.
@@ -104,11 +103,16 @@ impl Routes<'_> {
         Ok(reply.topics.pop().context("a Metadata reply lists no topic")?.partitions)
     }
 
+    /// A new one each time, since rows move leaders.
+    fn client(self) -> Client {
+        Client::new(Options::new(&self.addresses[self.guide], CLIENT_ID))
+    }
+
     async fn to_guide(self) -> Result<Connection> {
         connect(&self.addresses[self.guide]).await
     }
 
-    fn place_of(self, BrokerId(id): BrokerId) -> Result<usize> {
+    fn place_of(self, id: i32) -> Result<usize> {
         let place = (0..self.addresses.len()).find(|&place| place as i32 + 1 == id);
         Ok(place.ok_or(ResponseError::LeaderNotAvailable)?)
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use kafka_protocol::ResponseError::*;
 use kohort_client::{Client, Denied, NoSuchTopic, Options, Security, Unreachable, refusal};
 
-use super::output::{escape, is_closed_pipe, parse_seconds};
+use super::output::{escape, is_closed_pipe, note, parse_seconds};
 use crate::Error;
 
 const DEFAULT_BOOTSTRAP: &str = "localhost:9092";
@@ -32,7 +32,8 @@ impl Brokers {
         let properties = Properties::read(self.command_config.as_deref(), &[])?;
         let bootstrap = self.bootstrap_server.as_deref().or(properties.get("bootstrap.servers"));
         let options = properties.options(bootstrap.unwrap_or(DEFAULT_BOOTSTRAP))?;
-        Ok(Client::new(Options { patience: self.timeout, ..options }))
+        let on_delay = |error: &anyhow::Error| note(&format!("warning: still trying: {}", explain(error)));
+        Ok(Client::new(Options { patience: self.timeout, on_delay, ..options }))
     }
 }
 

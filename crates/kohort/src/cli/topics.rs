@@ -4,7 +4,7 @@ use anyhow::Result;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kohort_client::{
-    Client, NewTopic, NoSuchTopic, Position, Resource, ResourceKind, TopicPartition, refusal, topic_name,
+    Client, NewTopic, NoSuchTopic, Position, Resource, ResourceKind, TopicPartition, Unsupported, refusal, topic_name,
 };
 use kohort_groups::diagnosis::words::count;
 use kohort_views::{Partition, Topic, TopicList, TopicSummary};
@@ -40,6 +40,7 @@ pub struct Arguments {
 enum Action {
     /// Create a topic
     Create {
+        /// The topic's name
         topic: String,
         /// By default, the broker's num.partitions
         #[arg(short, long, value_name = "COUNT", value_parser = clap::value_parser!(i32).range(1..))]
@@ -59,12 +60,14 @@ enum Action {
     },
     /// Show a topic's configs and partitions
     Describe {
+        /// The topic's name
         topic: String,
         #[command(flatten)]
         show: Show,
     },
     /// Delete a topic, with its records and the offsets that groups have for it
     Delete {
+        /// The topic's name
         topic: String,
         /// Succeed if there is no such topic
         #[arg(long)]
@@ -133,11 +136,12 @@ async fn describe(client: &Client, name: &str) -> Result<Topic> {
     Ok(topic)
 }
 
-/// A user who may see a topic need not be let see all about it.
+/// A user who may see a topic need not be let see all about it, and not every broker tells sizes.
 fn unless_denied<T: Default>(outcome: Result<T>) -> Result<T> {
     use ResponseError::{ClusterAuthorizationFailed, TopicAuthorizationFailed};
     outcome.or_else(|error| match refusal(&error) {
         Some(ClusterAuthorizationFailed | TopicAuthorizationFailed) => Ok(T::default()),
+        _ if error.is::<Unsupported>() => Ok(T::default()),
         _ => Err(error),
     })
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use kohort_groups::assignors::Partition;
+use kohort_groups::diagnosis::words::count;
 
 use super::group::{Group, Role};
 use super::plan::{Plan, Shares, by_topic};
@@ -144,10 +145,6 @@ impl Tables<'_> {
         }
         rows
     }
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn header(plans: &[Plan]) -> Vec<Cell> {

@@ -1,13 +1,12 @@
 //! The views of groups, from what Kafka's protocol tells. It does not tell the time of a commit, or any history.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::{consumer_group_describe_response, describe_groups_response};
-use kohort_client::{Client, Description, Offsets, Position, Reader, TopicPartition, topic_name};
+use kohort_client::{Client, Description, Offsets, TopicPartition, topic_name};
 use kohort_groups::{diagnosis, embedded};
 use kohort_views::{Group, GroupList, GroupPartition, GroupQuery, Identity, Member, Protocol, TopicPartitions};
 
@@ -15,10 +14,7 @@ use crate::cli::records::whole_name;
 use crate::cli::topics::{led_partitions, partitions_of};
 
 /// Requests at a time.
-const CONCURRENCY: usize = 16;
-/// Lag in seconds takes a fetch for each offset that lags. Those that lag the most get one.
-const MAX_AGES: usize = 2_000;
-const AGE_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const CONCURRENCY: usize = 16;
 
 pub async fn list(client: &Client, query: &GroupQuery) -> Result<GroupList> {
     let listing = client.groups().await?;
@@ -58,7 +54,7 @@ pub async fn groups(client: &Client, ids: &[&str]) -> Result<Vec<Group>> {
     }
     let read: BTreeSet<_> = groups.iter().flat_map(|group| &group.partitions).map(|row| row.topic.as_str()).collect();
     let led = led_partitions(read.into_iter().map(|name| known[name]));
-    add_lag(client, &mut groups, &led).await?;
+    super::lag::add(client, &mut groups, &led).await?;
     groups.iter_mut().for_each(|group| diagnosis::complete(group, &[]));
     Ok(groups)
 }
@@ -180,44 +176,4 @@ fn partitions(group: &Group, offsets: &Offsets, known: &BTreeMap<&str, &Metadata
         ..Default::default()
     };
     owners.into_iter().map(row).collect()
-}
-
-async fn add_lag(client: &Client, groups: &mut [Group], led: &[TopicPartition]) -> Result<()> {
-    let (starts, ends) = (client.offsets(led, Position::Start).await?, client.offsets(led, Position::End).await?);
-    let first_unread =
-        |row: &GroupPartition| Some(((row.topic.clone(), row.partition), row.committed_offset?.max(row.start_offset?)));
-    let mut lagging = BTreeSet::new();
-    for row in groups.iter_mut().flat_map(|group| &mut group.partitions) {
-        let key = (row.topic.clone(), row.partition);
-        (row.start_offset, row.end_offset) = (starts.get(&key).copied(), ends.get(&key).copied());
-        row.lag = row.end_offset.zip(row.committed_offset).map(|(end, committed)| (end - committed).max(0));
-        lagging.extend(row.lag.filter(|lag| *lag > 0).zip(first_unread(row)));
-    }
-    let hasty = client.with_patience(AGE_PATIENCE);
-    let look = async |(_, place): (i64, (TopicPartition, i64))| Some((place.clone(), time_at(&hasty, place).await?));
-    let times = stream::iter(lagging.into_iter().rev().take(MAX_AGES)).map(look).buffer_unordered(CONCURRENCY);
-    let times: HashMap<_, _> = times.filter_map(std::future::ready).collect().await;
-    let now_ms = jiff::Timestamp::now().as_millisecond();
-    for group in groups {
-        group.seen_at_ms = now_ms;
-        for row in &mut group.partitions {
-            row.unread_at_ms = first_unread(row).and_then(|place| times.get(&place).copied());
-            let age_seconds = row.unread_at_ms.map(|at_ms| now_ms.saturating_sub(at_ms).max(0) as f64 / 1000.0);
-            row.lag_seconds = if row.lag == Some(0) { Some(0.0) } else { age_seconds };
-        }
-    }
-    Ok(())
-}
-
-/// The time of the first record from an offset on. Absent for a user who may not read it.
-async fn time_at(client: &Client, (partition, offset): (TopicPartition, i64)) -> Option<i64> {
-    let mut reader = Reader::new(client);
-    (reader.positions, reader.partition_bytes) = ([(partition, offset)].into(), 1);
-    // The first batch may be a transaction's marker.
-    for _ in 0..2 {
-        if let Some(first) = reader.poll(Duration::ZERO).await.ok()?.first() {
-            return Some(first.at_ms).filter(|at_ms| *at_ms >= 0);
-        }
-    }
-    None
 }

@@ -1,29 +1,20 @@
 //! `kohort groups` and `kohort group`
 
 pub mod gather;
+mod lag;
 pub mod reset;
+mod source;
 mod text;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use kafka_protocol::ResponseError;
 use kohort_client::{Client, check, refusal};
 use kohort_groups::diagnosis::words::{list as list_of, who};
-use kohort_views::{Group, GroupQuery, Health, History, Identity};
+use kohort_views::{GroupQuery, Health, Identity};
 use serde_json::json;
+use source::{Remote, Source, no_such_group};
 
-use super::http::{DEFAULT_URL, Http, Rejected};
 use super::output::{Show, print_json, say};
-use super::remote::Brokers;
-
-#[derive(clap::Args)]
-struct Source {
-    #[command(flatten)]
-    brokers: Brokers,
-    /// A Kohort's HTTP address, which also knows the groups' history [default for why and history:
-    /// http://127.0.0.1:9308]
-    #[arg(long, global = true, conflicts_with = "bootstrap_server")]
-    url: Option<String>,
-}
 
 /// List the groups, the least healthy first.
 #[derive(clap::Args)]
@@ -54,6 +45,7 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 struct Look {
+    /// The group's id
     group: String,
     #[command(flatten)]
     show: Show,
@@ -71,6 +63,7 @@ enum Action {
     Reset(reset::Arguments),
     /// Remove members, so that their partitions move at once. One that is still running joins again
     Evict {
+        /// The group's id
         group: String,
         /// A member id, an instance id, or a client id that only one member has
         #[arg(value_name = "MEMBER", conflicts_with = "all")]
@@ -84,6 +77,7 @@ enum Action {
     },
     /// Delete a group that has no members, with its offsets
     Delete {
+        /// The group's id
         group: String,
         /// Delete only its offsets for this topic; may be repeated
         #[arg(long = "topic", value_name = "TOPIC[:PARTITION,...]")]
@@ -94,58 +88,8 @@ enum Action {
     },
 }
 
-enum Remote {
-    Kafka(Client),
-    Http(Box<Http>),
-}
-
-impl Source {
-    fn open(&self, prefers_http: bool) -> Result<Remote> {
-        let Brokers { bootstrap_server, command_config, timeout } = &self.brokers;
-        Ok(match self.url.as_deref().or((prefers_http && bootstrap_server.is_none()).then_some(DEFAULT_URL)) {
-            Some(url) => Remote::Http(Http::new(url, command_config.as_deref(), *timeout)?.into()),
-            None => Remote::Kafka(self.brokers.client()?),
-        })
-    }
-
-    fn client(&self) -> Result<Client> {
-        ensure!(self.url.is_none(), "the HTTP API only reads: give --bootstrap-server in place of --url");
-        self.brokers.client()
-    }
-}
-
-impl Remote {
-    async fn group(&self, id: &str) -> Result<Group> {
-        let found = match self {
-            Self::Kafka(client) => gather::groups(client, &[id]).await?.pop(),
-            Self::Http(http) => unless_missing(http.get("groups/-", &[("id", id)]).await)?,
-        };
-        found.ok_or_else(|| no_such_group(id))
-    }
-
-    async fn history(&self, id: &str) -> Result<Option<History>> {
-        match self {
-            Self::Kafka(_) => Ok(None),
-            Self::Http(http) => unless_missing(http.get("groups/-/history", &[("id", id)]).await),
-        }
-    }
-}
-
-fn unless_missing<T>(answer: Result<T>) -> Result<Option<T>> {
-    match answer {
-        Err(error) if error.downcast_ref::<Rejected>().is_some_and(|rejected| rejected.status == 404) => Ok(None),
-        outcome => outcome.map(Some),
-    }
-}
-
-fn no_such_group(id: &str) -> anyhow::Error {
-    anyhow!(
-        "there is no group {id:?}. `kohort groups` lists them, and `kohort group history` tells of one that is gone"
-    )
-}
-
 pub async fn list(ListArguments { search, health, limit, show, source }: ListArguments) -> Result<()> {
-    let (remote, health) = (source.open(false)?, health.map(|name| name.to_lowercase()));
+    let (remote, health) = (source.fullest().await?, health.map(|name| name.to_lowercase()));
     let look = async || match &remote {
         Remote::Kafka(client) => {
             let health = health.as_deref().map(|name| serde_json::from_value::<Health>(name.into())).transpose()?;
@@ -157,23 +101,23 @@ pub async fn list(ListArguments { search, health, limit, show, source }: ListArg
             http.get("groups", &Vec::from_iter(query.filter_map(|(name, value)| Some((name, value.as_deref()?))))).await
         }
     };
-    show.run(look, text::list).await
+    show.run(look, |list| text::list(list) + remote.caveat()).await
 }
 
 pub async fn run(Arguments { action, source }: Arguments) -> Result<()> {
     match action {
         Action::Describe(Look { group, show }) => {
-            let remote = source.open(false)?;
-            show.run(async || remote.group(&group).await, text::group).await
+            let remote = source.fullest().await?;
+            show.run(async || remote.group(&group).await, |view| text::group(view) + remote.caveat()).await
         }
         Action::Why(Look { group, show }) => {
-            let remote = source.open(true)?;
+            let remote = source.http_by_default()?;
             let look =
                 async || Ok(text::Why { group: remote.group(&group).await?, history: remote.history(&group).await? });
-            show.run(look, text::why).await
+            show.run(look, |why| text::why(why) + remote.caveat()).await
         }
         Action::History(Look { group, show }) => {
-            let remote = source.open(true)?;
+            let remote = source.http_by_default()?;
             ensure!(
                 matches!(remote, Remote::Http(_)),
                 "Kafka's protocol does not carry history: give --url in place of --bootstrap-server"

@@ -9,13 +9,15 @@ use kohort_client::{Client, Offsets, Position, TopicPartition};
 use kohort_groups::diagnosis::words::count;
 use kohort_views::OffsetChange;
 
-use super::{gather, no_such_group};
+use super::gather;
+use super::source::no_such_group;
 use crate::cli::output::{Cell, print, print_json, table};
 use crate::cli::topics::partitions_of;
 
 #[derive(clap::Args)]
 #[command(mut_group("Target", |group| group.required(true)))]
 pub struct Arguments {
+    /// The group's id
     group: String,
     /// By default, every partition for which the group has an offset; may be repeated
     #[arg(long = "topic", value_name = "TOPIC[:PARTITION,...]")]

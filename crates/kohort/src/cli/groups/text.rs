@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use kohort_groups::diagnosis::words::{count, span};
+use kohort_groups::diagnosis::words::{count, span, who};
 use kohort_views::*;
 use serde::Serialize;
 
@@ -180,10 +180,7 @@ pub fn why(Why { group, history }: &Why) -> String {
         finding.evidence.iter().for_each(|fact| _ = writeln!(text, "  - {}", escape(fact)));
         _ = writeln!(text, "  What to change: {}", escape(&finding.advice));
     }
-    let Some(History { events, .. }) = history else {
-        return text
-            + "\nOnly a Kohort's --url gives the findings that rest on history, and why the group rebalanced.\n";
-    };
+    let Some(History { events, .. }) = history else { return text };
     // However much has happened since, the last rebalance is among them.
     let latest = events.len().saturating_sub(LATEST_EVENTS);
     let last_rebalance = events.iter().rposition(|event| matches!(event.kind, EventKind::Rebalance(_)));
@@ -208,5 +205,24 @@ fn event(event: &Event) -> String {
         _ => colour(Health::Warning),
     };
     let when = Cell::from(time(event.at_ms)).styled(Style::new().dimmed());
-    format!("{when}  {}\n", Cell::of(kohort_groups::Line(&event.kind)).styled(style))
+    let mut text = format!("{when}  {}\n", Cell::of(kohort_groups::Line(&event.kind)).styled(style));
+    if let EventKind::Rebalance(rebalance) = &event.kind {
+        text.extend(details(rebalance).map(|detail| format!("    {}\n", escape(&detail))));
+    }
+    text
+}
+
+/// What a rebalance's line only counts, or leaves out.
+fn details(rebalance: &Rebalance) -> impl Iterator<Item = String> {
+    let causes = rebalance.further_causes.iter().map(|further| {
+        let member = further.member.as_ref().map(|member| format!(", {}", who(member)));
+        let reason = further.reason.as_ref().map(|reason| format!(", saying {reason:?}"));
+        let inferred = if further.is_inferred { " (inferred)" } else { "" };
+        format!("also {}{inferred}{}{}", further.cause.name(), member.unwrap_or_default(), reason.unwrap_or_default())
+    });
+    causes.chain(rebalance.moves.iter().map(|moved| {
+        let share = TopicPartitions { topic: moved.topic.clone(), partitions: moved.partitions.clone() };
+        let [from, to] = [&moved.from, &moved.to].map(|member| member.as_deref().unwrap_or("nobody"));
+        format!("{} from {from} to {to}", shares(&[share]))
+    }))
 }

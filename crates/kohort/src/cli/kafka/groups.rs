@@ -180,7 +180,9 @@ fn offsets(group: &Group) -> String {
     let rows =
         group.partitions.iter().filter(|row| row.committed_offset.is_some() || !row.owners.is_empty()).map(|row| {
             let place = [group.id.clone(), row.topic.clone(), row.partition.to_string()];
-            let offsets = [row.committed_offset, row.end_offset, row.lag].map(or_dash);
+            // Kafka's lag counts the markers of transactions.
+            let lag = row.end_offset.zip(row.committed_offset).map(|(end, committed)| end - committed);
+            let offsets = [row.committed_offset, row.end_offset, lag].map(or_dash);
             [place, offsets, owner(row.owners.first().map(|id| members[id]))].concat()
         });
     let place = [("GROUP", 15), ("TOPIC", 15), ("PARTITION", 10)];

@@ -17,6 +17,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches};
+use kafka_protocol::ResponseError;
 use kohort_client::{Client, NoSuchTopic, Options, Refused};
 
 use super::output::{escape, is_closed_pipe, note, say};
@@ -26,8 +27,6 @@ use super::remote::{Properties, block_on, explain, parse_addresses};
 const KAFKA_VERSION: &str = "4.4.0";
 /// The admin client's `default.api.timeout.ms`, and the producer's `max.block.ms`.
 const PATIENCE: Duration = Duration::from_secs(60);
-/// How long a front waits in silence for a broker.
-const QUIET: Duration = Duration::from_secs(3);
 
 /// Stand in for one of Kafka's tools. A link to this program under the tool's name does the same.
 #[derive(clap::Args)]
@@ -75,15 +74,8 @@ impl Admin {
 
 /// Kafka's clients wait for a broker that is still starting.
 fn connect(properties: &Properties, bootstrap: &str, patience: Duration) -> Result<Client> {
-    let client = Client::new(Options { patience, waits_for_start: true, ..properties.options(bootstrap)? });
-    let (watched, bootstrap) = (client.clone(), escape(bootstrap));
-    tokio::spawn(async move {
-        tokio::time::sleep(QUIET).await;
-        if !watched.has_answered() {
-            note(&format!("WARN No answer from {bootstrap} yet. Broker may not be available."));
-        }
-    });
-    Ok(client)
+    let on_delay = |error: &anyhow::Error| note(&escape(&format!("WARN {error:#}. Broker may not be available.")));
+    Ok(Client::new(Options { patience, waits_for_start: true, on_delay, ..properties.options(bootstrap)? }))
 }
 
 fn names() -> Vec<String> {
@@ -184,7 +176,12 @@ fn exception(error: &anyhow::Error) -> Option<String> {
 
 /// The broker's own words, if it had any.
 fn reason(error: &anyhow::Error) -> String {
-    error.downcast_ref::<Refused>().and_then(|refused| refused.message.clone()).unwrap_or_else(|| format!("{error:#}"))
+    match error.downcast_ref() {
+        Some(Refused { message: Some(message), .. }) => message.clone(),
+        Some(Refused { error: ResponseError::GroupIdNotFound, .. }) => "The group id does not exist.".to_owned(),
+        Some(Refused { error: ResponseError::NonEmptyGroup, .. }) => "The group is not empty.".to_owned(),
+        _ => format!("{error:#}"),
+    }
 }
 
 /// Columns as Kafka's tools pad them: each at least as wide as given, with one space between.

@@ -23,6 +23,7 @@ use super::remote::{Brokers, parse_pair};
   echo hello | kohort produce orders
   kohort produce orders --key-separator : <orders.txt")]
 pub struct ProduceArguments {
+    /// The topic's name
     topic: String,
     /// The key of every record
     #[arg(short, long)]
@@ -56,6 +57,7 @@ pub struct ProduceArguments {
   kohort consume orders --until-end      # what is there
   kohort consume orders --group billing --from-beginning --json")]
 pub struct ConsumeArguments {
+    /// The topic's name
     topic: String,
     /// Start at the first record, unless the group has an offset
     #[arg(long)]

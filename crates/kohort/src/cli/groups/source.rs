@@ -1,0 +1,102 @@
+//! Where a group's view comes from: Kafka's protocol, or a Kohort's HTTP API.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use kohort_client::Client;
+use kohort_views::{Cluster, Group, History};
+
+use super::gather;
+use crate::cli::http::{DEFAULT_URL, Http, Rejected};
+use crate::cli::remote::Brokers;
+
+/// How long the default URL has to say whose it is.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub struct Source {
+    #[command(flatten)]
+    brokers: Brokers,
+    /// A Kohort's HTTP address, which also knows the groups' history [default:
+    /// http://127.0.0.1:9308]
+    #[allow(rustdoc::bare_urls)]
+    #[arg(long, global = true, conflicts_with = "bootstrap_server")]
+    url: Option<String>,
+}
+
+pub enum Remote {
+    Kafka(Client),
+    Http(Box<Http>),
+}
+
+impl Source {
+    pub fn http_by_default(&self) -> Result<Remote> {
+        match self.brokers.bootstrap_server {
+            Some(_) => Ok(Remote::Kafka(self.brokers.client()?)),
+            None => Ok(Remote::Http(self.http(self.brokers.timeout)?.into())),
+        }
+    }
+
+    /// With neither flag, the default URL is asked if it belongs to the default broker, since it knows more.
+    pub async fn fullest(&self) -> Result<Remote> {
+        if self.url.is_some() {
+            return self.http_by_default();
+        }
+        let client = self.brokers.client()?;
+        if self.brokers.bootstrap_server.is_none() && self.brokers.command_config.is_none() {
+            let id = client.metadata(Some(&[])).await?.cluster_id;
+            let served = self.http(PROBE_TIMEOUT)?.get::<Cluster>("cluster", &[]).await;
+            if served.is_ok_and(|cluster| id.as_deref() == Some(&cluster.cluster_id)) {
+                return self.http_by_default();
+            }
+        }
+        Ok(Remote::Kafka(client))
+    }
+
+    fn http(&self, timeout: Duration) -> Result<Http> {
+        Http::new(self.url.as_deref().unwrap_or(DEFAULT_URL), self.brokers.command_config.as_deref(), timeout)
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        ensure!(self.url.is_none(), "the HTTP API only reads: give --bootstrap-server in place of --url");
+        self.brokers.client()
+    }
+}
+
+impl Remote {
+    /// So that nobody takes "healthy" for more than was checked.
+    pub fn caveat(&self) -> &'static str {
+        match self {
+            Self::Kafka(_) => "\nStalls, slow members and rebalance storms show only through a Kohort's --url.\n",
+            Self::Http(_) => "",
+        }
+    }
+
+    pub async fn group(&self, id: &str) -> Result<Group> {
+        let found = match self {
+            Self::Kafka(client) => gather::groups(client, &[id]).await?.pop(),
+            Self::Http(http) => unless_missing(http.get("groups/-", &[("id", id)]).await)?,
+        };
+        found.ok_or_else(|| no_such_group(id))
+    }
+
+    pub async fn history(&self, id: &str) -> Result<Option<History>> {
+        match self {
+            Self::Kafka(_) => Ok(None),
+            Self::Http(http) => unless_missing(http.get("groups/-/history", &[("id", id)]).await),
+        }
+    }
+}
+
+fn unless_missing<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.downcast_ref::<Rejected>().is_some_and(|rejected| rejected.status == 404) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+pub fn no_such_group(id: &str) -> anyhow::Error {
+    anyhow!(
+        "there is no group {id:?}. `kohort groups` lists them, and `kohort group history` tells of one that is gone"
+    )
+}

@@ -1,0 +1,42 @@
+use kohort_tests::process::BrokerProcess;
+use kohort_tests::{TestBroker, wait_for};
+use kohort_views::{Group, GroupList, History, Topic};
+
+use super::{kohort, run};
+use crate::fixture::{Fixture, partitions, records};
+
+#[tokio::test]
+async fn the_http_api_and_the_protocol_tell_the_same_and_only_http_tells_why() {
+    let broker = BrokerProcess::start(&mut kohort("serve --ephemeral --port 0"));
+    let mut kafka = Fixture::of(TestBroker::at(broker.bootstrap()));
+    let topic = kafka.topic(2).await;
+    kafka.group = "a/../b?c&d=%2F#é".to_owned();
+    let (group, url) = (&kafka.group, broker.url());
+    let ask = |line: &str| run(&mut kohort(&format!("{line} --url {url}")));
+    let get = |path: &str| ureq::get(format!("{url}/api/v1/{path}")).query("id", group).call().unwrap().into_body();
+    kafka.produce(&records(&partitions(&topic, 0..2), 0..5)).await;
+    let _member = kafka.member("worker", &[&topic]).commit_up_to(3).start();
+    let describe = format!("group describe {group} --json");
+    let theirs: Group =
+        wait_for("commits", || serde_json::from_str(&ask(&describe).out).ok().filter(|it: &Group| it.lag == Some(4)));
+
+    let ours: Group = kafka.run(&describe).json();
+    let facts = |view: &Group| {
+        let members =
+            view.members.iter().map(|it| (it.identity.clone(), it.subscription.clone(), it.assignment.clone()));
+        let rows = view.partitions.iter().map(|it| (it.owners.clone(), it.committed_offset, it.end_offset, it.lag));
+        (Vec::from_iter(members), Vec::from_iter(rows), view.coverage, view.assignor.clone(), view.coordinator)
+    };
+    assert_eq!(facts(&ours), facts(&theirs));
+    let served: Topic = get(&format!("topics/{topic}")).read_json().unwrap();
+    assert_eq!(kafka.run(&format!("topic describe {topic} --json")).json::<Topic>(), served);
+    wait_for("the list", || (ask("groups --health healthy --json").json::<GroupList>().total == 1).then_some(()));
+
+    let history: History = ask(&format!("group history {group} --json")).json();
+    assert_eq!(history, get("groups/-/history").read_json().unwrap());
+    assert!(ask(&format!("group history {group}")).ok().contains("member-joined"));
+    let why = ask(&format!("group why {group}")).ok();
+    assert!(["is healthy", "No findings", "member-joined", "worker"].iter().all(|text| why.contains(text)), "{why}");
+    ask("group why nobody").fails_with("there is no group");
+    ask("group history nobody").fails_with("there is no group");
+}
