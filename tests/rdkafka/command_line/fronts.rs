@@ -83,7 +83,8 @@ fn the_advertised_listener_of_a_running_broker_is_put_right() {
     let builder = kohort::Broker::builder().set("listeners", format!("PLAINTEXT://{address}"));
     let builder = builder.set("zookeeper.connect", "zookeeper:2181");
     let _broker = builder.set("advertised.listeners", format!("PLAINTEXT://{wrong}")).start().unwrap();
-    run(&mut kohort(&format!("groups -b {address} --timeout 3"))).fails_with("advertised.listeners");
+    let misled = Running::start(&mut kohort(&format!("groups -b {address}")), b"");
+    wait_for("advice", || misled.read("err").contains("advertised.listeners").then_some(()));
     let alter = format!("--alter --broker 1 --add-config advertised.listeners=[PLAINTEXT://{address}]");
     let altered = run(&mut kohort(&format!("kafka kafka-configs --bootstrap-server {address} {alter}")));
     assert_eq!(altered.ok(), "Completed updating config for broker 1.\n");

@@ -25,12 +25,14 @@ async fn a_group_of_either_protocol_is_described_listed_and_evicted_from() {
         let member = if protocol == Protocol::Classic { plan } else { plan.server_side("range") }.start();
         kafka.expect_committed(&partitions(&topic, 0..2), 3).await;
 
-        let view = wait_for("a stable group", || Some(kafka.view()).filter(|view| view.state == "Stable"));
+        let view = wait_for("a stable group", || {
+            Some(kafka.view()).filter(|view| view.state == "Stable" && view.lag_seconds.is_some())
+        });
         assert_eq!(
             (view.protocol, view.health, view.coverage, view.lag),
             (protocol, Health::Healthy, Some(1.0), Some(4))
         );
-        assert!(view.lag_seconds.is_some() && view.members[0].identity.client_id == "worker", "{view:?}");
+        assert_eq!(view.members[0].identity.client_id, "worker");
         let text = kafka.run(&format!("group describe {group}")).ok();
         assert_row(&text, &format!("{topic} 1 3 5 2 "));
         assert!(text.contains(&format!("{topic}:0-1")) && !text.contains('\x1b'), "{text}");

@@ -37,6 +37,12 @@ async fn the_http_api_and_the_protocol_tell_the_same_and_only_http_tells_why() {
     assert!(ask(&format!("group history {group}")).ok().contains("member-joined"));
     let why = ask(&format!("group why {group}")).ok();
     assert!(["is healthy", "No findings", "member-joined", "worker"].iter().all(|text| why.contains(text)), "{why}");
+
+    // With no flag, the URL is asked only if it is the broker's own.
+    let unflagged =
+        |bootstrap: &str| run(kohort("groups").env("KOHORT_BOOTSTRAP", bootstrap).env("KOHORT_URL", url)).ok();
+    wait_for("HTTP to be chosen", || (!unflagged(broker.bootstrap()).contains("only through")).then_some(()));
+    assert!(unflagged(TestBroker::with(&[]).bootstrap()).starts_with("No groups."));
     ask("group why nobody").fails_with("there is no group");
     ask("group history nobody").fails_with("there is no group");
 }

@@ -1,4 +1,6 @@
 use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
 use kohort::{Filter, Rule};
@@ -85,8 +87,7 @@ async fn a_group_goes_on_from_the_last_record_that_was_printed() {
         kafka.feed(&format!("produce {topic}"), numbers(0..10)).ok();
         let consume = format!("consume {topic} --group {} --group-protocol {protocol} --from-beginning", kafka.group);
 
-        let mut unread = Running::start_with(&mut kafka.command(&consume), b"", Some(closed_pipe()));
-        wait_for("the end", || unread.child.try_wait().unwrap());
+        let unread = Running::start_with(&mut kafka.command(&consume), b"", Some(closed_pipe()));
         assert_eq!(unread.wait().ok(), "");
         assert_eq!(kafka.run(&format!("{consume} -n 3")).ok(), numbers(0..3));
         assert_eq!(kafka.run(&format!("{consume} --until-end")).ok(), numbers(3..10));
@@ -111,8 +112,11 @@ async fn lost_replies_and_moved_leaders_neither_repeat_nor_lose_a_record() {
     kafka.expect_committed(&partitions(&topic, [0]), 40_000).await;
 }
 
+/// A pipe's other end could live on for a moment in a process that another test is starting.
 fn closed_pipe() -> Stdio {
-    std::io::pipe().unwrap().1.into()
+    let (socket, _) = UnixStream::pair().unwrap();
+    socket.shutdown(std::net::Shutdown::Write).unwrap();
+    OwnedFd::from(socket).into()
 }
 
 #[tokio::test]
@@ -167,9 +171,8 @@ async fn only_committed_records_are_shown_and_never_markers() {
 
     producer.commit_transaction(PATIENCE).unwrap();
     kafka.run(&format!("group reset {} --topic {topic} --to-offset 7 --execute", kafka.group)).ok();
-    let view = wait_for("the last marker", || {
+    wait_for("no lag before the last marker", || {
         let view: Group = kafka.run(&format!("group describe {} --json", kafka.group)).json();
-        (view.partitions[0].end_offset == Some(8)).then_some(view)
+        ((view.partitions[0].end_offset, view.lag) == (Some(8), Some(0))).then_some(())
     });
-    assert_eq!(view.lag, Some(0));
 }

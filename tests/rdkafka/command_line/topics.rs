@@ -1,4 +1,4 @@
-use kohort_tests::{unique, wait_for};
+use kohort_tests::unique;
 use kohort_views::{Topic, TopicList};
 
 use super::assert_row;
@@ -39,7 +39,6 @@ async fn watching_shows_changes_and_ends_when_nobody_reads() {
 
     let mut unread = super::Running::start_with(&mut kafka.command(&line), b"", Some(std::process::Stdio::piped()));
     drop(unread.child.stdout.take());
-    wait_for("the end", || unread.child.try_wait().unwrap());
     let ended = unread.wait();
     assert_eq!((ended.code, ended.err.as_str()), (Some(0), ""));
 }

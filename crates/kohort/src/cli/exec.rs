@@ -15,7 +15,7 @@ use super::serve::{self, Setup};
 use crate::Error;
 use crate::launch::Launch;
 
-const BOOTSTRAP_VARIABLE: &str = "KOHORT_BOOTSTRAP";
+pub const BOOTSTRAP_VARIABLE: &str = "KOHORT_BOOTSTRAP";
 pub const URL_VARIABLE: &str = "KOHORT_URL";
 const PASSED_ON: [Signal; 6] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
 

@@ -8,6 +8,7 @@ use anyhow::Result;
 use kafka_protocol::ResponseError::*;
 use kohort_client::{Client, Denied, NoSuchTopic, Options, Security, Unreachable, refusal};
 
+use super::exec::BOOTSTRAP_VARIABLE;
 use super::output::{escape, is_closed_pipe, note, parse_seconds};
 use crate::Error;
 
@@ -16,7 +17,8 @@ const DEFAULT_BOOTSTRAP: &str = "localhost:9092";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Brokers {
-    /// Any broker, of Kohort or Apache Kafka; several may be given with commas between them [default: localhost:9092]
+    /// Any broker, of Kohort or Apache Kafka; several may be given with commas between them [default:
+    /// KOHORT_BOOTSTRAP, or localhost:9092]
     #[arg(short, long, global = true, value_name = "HOST:PORT", value_parser = parse_addresses)]
     pub bootstrap_server: Option<String>,
     /// A client properties file, for TLS and logging in
@@ -31,10 +33,15 @@ impl Brokers {
     pub fn client(&self) -> Result<Client> {
         let properties = Properties::read(self.command_config.as_deref(), &[])?;
         let bootstrap = self.bootstrap_server.as_deref().or(properties.get("bootstrap.servers"));
-        let options = properties.options(bootstrap.unwrap_or(DEFAULT_BOOTSTRAP))?;
+        let options = properties.options(bootstrap.unwrap_or(&variable_or(BOOTSTRAP_VARIABLE, DEFAULT_BOOTSTRAP)))?;
         let on_delay = |error: &anyhow::Error| note(&format!("warning: still trying: {}", explain(error)));
         Ok(Client::new(Options { patience: self.timeout, on_delay, ..options }))
     }
+}
+
+/// `kohort exec` sets these for its command.
+pub fn variable_or(name: &str, default: &str) -> String {
+    std::env::var(name).ok().filter(|value| !value.is_empty()).unwrap_or_else(|| default.to_owned())
 }
 
 pub fn parse_addresses(text: &str) -> Result<String, &'static str> {

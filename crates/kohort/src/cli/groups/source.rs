@@ -7,8 +7,9 @@ use kohort_client::Client;
 use kohort_views::{Cluster, Group, History};
 
 use super::gather;
+use crate::cli::exec::URL_VARIABLE;
 use crate::cli::http::{DEFAULT_URL, Http, Rejected};
-use crate::cli::remote::Brokers;
+use crate::cli::remote::{Brokers, variable_or};
 
 /// How long the default URL has to say whose it is.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -17,7 +18,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Source {
     #[command(flatten)]
     brokers: Brokers,
-    /// A Kohort's HTTP address, which also knows the groups' history [default:
+    /// A Kohort's HTTP address, which also knows the groups' history [default: KOHORT_URL, or
     /// http://127.0.0.1:9308]
     #[allow(rustdoc::bare_urls)]
     #[arg(long, global = true, conflicts_with = "bootstrap_server")]
@@ -54,7 +55,8 @@ impl Source {
     }
 
     fn http(&self, timeout: Duration) -> Result<Http> {
-        Http::new(self.url.as_deref().unwrap_or(DEFAULT_URL), self.brokers.command_config.as_deref(), timeout)
+        let url = self.url.clone().unwrap_or_else(|| variable_or(URL_VARIABLE, DEFAULT_URL));
+        Http::new(&url, self.brokers.command_config.as_deref(), timeout)
     }
 
     pub fn client(&self) -> Result<Client> {
