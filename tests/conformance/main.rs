@@ -8,6 +8,7 @@
 
 mod support;
 
+mod acls;
 mod api_versions;
 mod classic_groups;
 mod cluster;

@@ -1,5 +1,6 @@
 //! `kohort serve` as a real process: started, signalled, killed and started again.
 
+mod access;
 mod command_line;
 mod consumer_protocol;
 #[cfg(target_os = "linux")]

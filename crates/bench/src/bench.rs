@@ -55,11 +55,15 @@ impl<'a> Bench<'a> {
     /// Connects to the broker that the steady rows share, as a JVM stays warm from one to the next. A single node is
     /// pinned.
     pub async fn shared_broker(&mut self) -> Result<Connection> {
-        if !self.shared {
-            self.own_broker(if self.nodes == 1 { Place::Broker } else { Place::Anywhere }, &[]).await?;
-            self.shared = true;
-        }
-        self.connect().await
+        if self.shared { self.connect().await } else { self.share_broker(&[]).await }
+    }
+
+    /// Replaces the shared broker with one that has these settings.
+    pub async fn share_broker(&mut self, settings: &[(&str, &str)]) -> Result<Connection> {
+        let place = if self.nodes == 1 { Place::Broker } else { Place::Anywhere };
+        let connection = self.own_broker(place, settings).await?;
+        self.shared = true;
+        Ok(connection)
     }
 
     /// Replaces the broker with an empty one, and waits until it serves every group.

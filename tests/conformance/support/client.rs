@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use kafka_protocol::protocol::Request;
-use kohort_client::Connection;
+use kohort_client::{Connection, Security};
 use kohort_tests::{PATIENCE, TestBroker};
 use tokio::runtime::{Builder, Runtime};
 
@@ -16,6 +16,7 @@ pub struct Client {
     address: String,
     runtime: Rc<Runtime>,
     broker: Rc<TestBroker>,
+    security: Security,
 }
 
 impl Client {
@@ -24,9 +25,13 @@ impl Client {
     }
 
     pub fn of(broker: TestBroker) -> Self {
+        Self::secured(broker, Security::default())
+    }
+
+    pub fn secured(broker: TestBroker, security: Security) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let address = routes::any_of(broker.bootstrap()).to_owned();
-        Self::connect(address, Rc::new(runtime), Rc::new(broker))
+        Self::connect(address, Rc::new(runtime), Rc::new(broker), security)
     }
 
     /// Another socket to the same broker.
@@ -36,11 +41,17 @@ impl Client {
 
     /// A socket to any node of the same cluster.
     pub fn at(&self, address: &str) -> Self {
-        Self::connect(address.to_owned(), self.runtime.clone(), self.broker.clone())
+        Self::connect(address.to_owned(), self.runtime.clone(), self.broker.clone(), self.security.clone())
     }
 
-    fn connect(address: String, runtime: Rc<Runtime>, broker: Rc<TestBroker>) -> Self {
-        Self { connection: RefCell::new(runtime.block_on(routes::to_any(&address))), address, runtime, broker }
+    /// Another socket to the same broker, with another login.
+    pub fn with_security(&self, security: Security) -> Self {
+        Self::connect(self.address.clone(), self.runtime.clone(), self.broker.clone(), security)
+    }
+
+    fn connect(address: String, runtime: Rc<Runtime>, broker: Rc<TestBroker>, security: Security) -> Self {
+        let connection = runtime.block_on(Connection::open_with(&address, "test", &security)).unwrap();
+        Self { connection: RefCell::new(connection), address, runtime, broker, security }
     }
 
     pub fn kohort(&self) -> &kohort::Broker {

@@ -1,5 +1,6 @@
 //! The words that the tests are written in. Each test file imports all of them.
 
+mod acls;
 mod brokers;
 mod classic;
 mod client;
@@ -15,6 +16,7 @@ pub mod transactions;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
+pub use acls::*;
 pub use brokers::*;
 pub use bytes::Bytes;
 pub use classic::*;

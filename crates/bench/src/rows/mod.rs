@@ -1,5 +1,6 @@
 //! The rows of the table. Each does one kind of work on one broker, and returns figures with their targets.
 
+mod acls;
 mod assignors;
 mod cluster;
 mod compaction;
@@ -51,6 +52,7 @@ pub enum Row {
     Logins,
     Views,
     Rebalance,
+    Acls,
     ClusterStart,
     ClusterCommits,
     ClusterSmallProduce,
@@ -108,6 +110,7 @@ impl Row {
             Self::Logins => logins::run(bench).await,
             Self::Views => views::run(bench).await,
             Self::Rebalance => rebalance::run(bench).await,
+            Self::Acls => acls::run(bench).await,
             Self::ClusterStart => cluster::first_start(bench).await.map(one),
             Self::ClusterCommits => coordinator::commits(bench, 64, 1, replicated).await.map(one),
             Self::ClusterSmallProduce => throughput::produce(bench, 1, 16, replicated).await.map(one),
@@ -121,7 +124,7 @@ impl Row {
     /// Rows that are not about the disk run once, whichever modes were chosen.
     pub fn runs_in(self, mode: Mode, chosen: &[Mode]) -> bool {
         match self {
-            Self::IdlePartitions | Self::Compaction => mode == Mode::Unsynced,
+            Self::IdlePartitions | Self::Compaction | Self::Acls => mode == Mode::Unsynced,
             Self::IdleMembers
             | Self::Assignors
             | Self::Isolation
@@ -153,6 +156,9 @@ impl Row {
             }
             _ if needs_process && matches!(peer.kind, Kind::Running { .. }) => Some("it needs the broker's process"),
             Self::RestartAfterLoad | Self::Compaction if !peer.takes("{dir}") => Some("it needs the broker's disk"),
+            Self::Acls if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
+                Some("it sets the broker's authorizer")
+            }
             Self::Assignors if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
                 Some("it calls the broker's code")
             }

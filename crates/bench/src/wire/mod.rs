@@ -41,6 +41,7 @@ macro_rules! apis {
 
 apis! {
     ConsumerGroupHeartbeatRequest 1 |r| [r.error_code];
+    CreateAclsRequest 3 |r| r.results.iter().map(|a| a.error_code);
     CreateTopicsRequest 5 |r| r.topics.iter().map(|t| t.error_code);
     DeleteTopicsRequest 4 |r| r.responses.iter().map(|t| t.error_code);
     DescribeGroupsRequest 5 |r| r.groups.iter().map(|g| g.error_code);

@@ -119,7 +119,8 @@ impl Access<'_> {
             let earlier =
                 if left_out > 0 { format!(" ({left_out} earlier denials were not logged)") } else { String::new() };
             tracing::info!(
-                "denied {action} to {principal:?} from {address}: it needs {operation:?} on {resource:?} {name:?}{earlier}"
+                "denied {action} to {principal:?} from {address}: \
+                 it needs {operation:?} on {resource:?} {name:?}{earlier}"
             );
         }
         Err(ErrorCode::new(

@@ -57,11 +57,14 @@ refusals! {
     FetchRequest |request, version, error| {
         use fetch_response::{FetchableTopicResponse as Topic, PartitionData as Partition};
         let topics = each(request.topics, |topic| {
-            let rows = each(topic.partitions, |p| reply!(Partition { partition_index: p.partition, high_watermark: -1 }, ..error));
+            let rows = each(topic.partitions, |p| {
+                reply!(Partition { partition_index: p.partition, high_watermark: -1 }, ..error)
+            });
             reply!(Topic { topic: topic.topic, topic_id: topic.topic_id, partitions: rows })
         });
         // Clients look for the errors of partitions only if the reply has none of its own.
-        let of_session = [ResponseError::FetchSessionIdNotFound, ResponseError::InvalidFetchSessionEpoch, ResponseError::FetchSessionTopicIdError];
+        use ResponseError::{FetchSessionIdNotFound, FetchSessionTopicIdError, InvalidFetchSessionEpoch};
+        let of_session = [FetchSessionIdNotFound, InvalidFetchSessionEpoch, FetchSessionTopicIdError];
         match version >= 7 && of_session.contains(&error.kind()) {
             true => reply!(FetchResponse {}, ..error),
             false => reply!(FetchResponse { responses: topics }),
@@ -70,13 +73,17 @@ refusals! {
     ListOffsetsRequest |request, _, error| {
         use list_offsets_response::{ListOffsetsPartitionResponse as Partition, ListOffsetsTopicResponse as Topic};
         let row = |index| reply!(Partition { partition_index: index }, ..error);
-        let topics = each(request.topics, |t| reply!(Topic { name: t.name, partitions: each(t.partitions, |p| row(p.partition_index)) }));
+        let topics = each(request.topics, |t| {
+            reply!(Topic { name: t.name, partitions: each(t.partitions, |p| row(p.partition_index)) })
+        });
         reply!(ListOffsetsResponse { topics: topics })
     };
     MetadataRequest |request, _, error| {
         use metadata_response::MetadataResponseTopic as Topic;
         let topics = request.topics.into_iter().flatten();
-        let topics = each(topics, |t| reply!(Topic { name: Some(t.name.unwrap_or_default()), topic_id: t.topic_id }, ..error));
+        let topics = each(topics, |t| {
+            reply!(Topic { name: Some(t.name.unwrap_or_default()), topic_id: t.topic_id }, ..error)
+        });
         reply!(MetadataResponse { topics: topics }, ..error)
     };
     OffsetCommitRequest |request, version, error| request.refuse(version, error.kind());
@@ -86,7 +93,9 @@ refusals! {
     };
     FindCoordinatorRequest |request, version, error| {
         use find_coordinator_response::Coordinator;
-        let rows = each(request.coordinator_keys, |key| reply!(Coordinator { key: key, node_id: BrokerId(-1), port: -1 }, ...error));
+        let rows = each(request.coordinator_keys, |key| {
+            reply!(Coordinator { key: key, node_id: BrokerId(-1), port: -1 }, ...error)
+        });
         match version {
             4.. => reply!(FindCoordinatorResponse { coordinators: rows }),
             _ => reply!(FindCoordinatorResponse { node_id: BrokerId(-1), port: -1 }, ...error),
@@ -122,7 +131,9 @@ refusals! {
     DeleteRecordsRequest |request, _, error| {
         use delete_records_response::{DeleteRecordsPartitionResult as Partition, DeleteRecordsTopicResult as Topic};
         let row = |index| reply!(Partition { partition_index: index, low_watermark: -1 }, ..error);
-        let topics = each(request.topics, |t| reply!(Topic { name: t.name, partitions: each(t.partitions, |p| row(p.partition_index)) }));
+        let topics = each(request.topics, |t| {
+            reply!(Topic { name: t.name, partitions: each(t.partitions, |p| row(p.partition_index)) })
+        });
         reply!(DeleteRecordsResponse { topics: topics })
     };
     InitProducerIdRequest |_, _, error| reply!(InitProducerIdResponse { producer_epoch: -1 }, ..error);
@@ -157,7 +168,9 @@ refusals! {
     OffsetForLeaderEpochRequest |request, _, error| {
         use offset_for_leader_epoch_response::{EpochEndOffset as Partition, OffsetForLeaderTopicResult as Topic};
         let row = |index| reply!(Partition { partition: index }, ..error);
-        let topics = each(request.topics, |t| reply!(Topic { topic: t.topic, partitions: each(t.partitions, |p| row(p.partition)) }));
+        let topics = each(request.topics, |t| {
+            reply!(Topic { topic: t.topic, partitions: each(t.partitions, |p| row(p.partition)) })
+        });
         reply!(OffsetForLeaderEpochResponse { topics: topics })
     };
     DescribeAclsRequest |_, _, error| reply!(DescribeAclsResponse {}, ...error);
@@ -171,17 +184,23 @@ refusals! {
     };
     DescribeConfigsRequest |request, _, error| {
         use describe_configs_response::DescribeConfigsResult as Row;
-        let rows = each(request.resources, |r| reply!(Row { resource_type: r.resource_type, resource_name: r.resource_name }, ...error));
+        let rows = each(request.resources, |r| {
+            reply!(Row { resource_type: r.resource_type, resource_name: r.resource_name }, ...error)
+        });
         reply!(DescribeConfigsResponse { results: rows })
     };
     AlterConfigsRequest |request, _, error| {
         use alter_configs_response::AlterConfigsResourceResponse as Row;
-        let rows = each(request.resources, |r| reply!(Row { resource_type: r.resource_type, resource_name: r.resource_name }, ...error));
+        let rows = each(request.resources, |r| {
+            reply!(Row { resource_type: r.resource_type, resource_name: r.resource_name }, ...error)
+        });
         reply!(AlterConfigsResponse { responses: rows })
     };
     IncrementalAlterConfigsRequest |request, _, error| {
         use incremental_alter_configs_response::AlterConfigsResourceResponse as Row;
-        let rows = each(request.resources, |r| reply!(Row { resource_type: r.resource_type, resource_name: r.resource_name }, ...error));
+        let rows = each(request.resources, |r| {
+            reply!(Row { resource_type: r.resource_type, resource_name: r.resource_name }, ...error)
+        });
         reply!(IncrementalAlterConfigsResponse { responses: rows })
     };
     DescribeLogDirsRequest |_, _, error| reply!(DescribeLogDirsResponse {}, ..error);
@@ -192,20 +211,27 @@ refusals! {
     ElectLeadersRequest |request, version, error| {
         use elect_leaders_response::{PartitionResult as Partition, ReplicaElectionResult as Topic};
         let topics = each(request.topic_partitions.into_iter().flatten(), |t| {
-            reply!(Topic { topic: t.topic, partition_result: each(t.partitions, |id| reply!(Partition { partition_id: id }, ...error)) })
+            let rows = each(t.partitions, |id| reply!(Partition { partition_id: id }, ...error));
+            reply!(Topic { topic: t.topic, partition_result: rows })
         });
-        reply!(ElectLeadersResponse { replica_election_results: topics, error_code: if version > 0 { error.code } else { 0 } })
+        let code = if version > 0 { error.code } else { 0 };
+        reply!(ElectLeadersResponse { replica_election_results: topics, error_code: code })
     };
     AlterPartitionReassignmentsRequest |request, _, error| {
-        use alter_partition_reassignments_response::{ReassignablePartitionResponse as Partition, ReassignableTopicResponse as Topic};
+        use alter_partition_reassignments_response::ReassignablePartitionResponse as Partition;
+        use alter_partition_reassignments_response::ReassignableTopicResponse as Topic;
         let row = |index| reply!(Partition { partition_index: index }, ...error);
-        let topics = each(request.topics, |t| reply!(Topic { name: t.name, partitions: each(t.partitions, |p| row(p.partition_index)) }));
+        let topics = each(request.topics, |t| {
+            reply!(Topic { name: t.name, partitions: each(t.partitions, |p| row(p.partition_index)) })
+        });
         reply!(AlterPartitionReassignmentsResponse { responses: topics }, ...error)
     };
     ListPartitionReassignmentsRequest |request, _, error| {
-        use list_partition_reassignments_response::{OngoingPartitionReassignment as Partition, OngoingTopicReassignment as Topic};
+        use list_partition_reassignments_response::OngoingPartitionReassignment as Partition;
+        use list_partition_reassignments_response::OngoingTopicReassignment as Topic;
         let topics = each(request.topics.into_iter().flatten(), |t| {
-            reply!(Topic { name: t.name, partitions: each(t.partition_indexes, |index| reply!(Partition { partition_index: index })) })
+            let rows = each(t.partition_indexes, |index| reply!(Partition { partition_index: index }));
+            reply!(Topic { name: t.name, partitions: rows })
         });
         reply!(ListPartitionReassignmentsResponse { topics: topics }, ...error)
     };
@@ -227,7 +253,8 @@ refusals! {
     ListConfigResourcesRequest |_, _, error| reply!(ListConfigResourcesResponse {}, ..error);
     DescribeTopicPartitionsRequest |request, _, error| {
         use describe_topic_partitions_response::DescribeTopicPartitionsResponseTopic as Topic;
-        reply!(DescribeTopicPartitionsResponse { topics: each(request.topics, |t| reply!(Topic { name: Some(t.name) }, ..error)) })
+        let topics = each(request.topics, |t| reply!(Topic { name: Some(t.name) }, ..error));
+        reply!(DescribeTopicPartitionsResponse { topics: topics })
     };
     DescribeClientQuotasRequest |_, _, error| reply!(DescribeClientQuotasResponse { entries: None }, ...error);
     UpdateFeaturesRequest |_, _, error| reply!(UpdateFeaturesResponse {}, ...error);

@@ -91,3 +91,24 @@ impl Call<'_> {
         self.access()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::api::TABLE;
+
+    #[test]
+    fn the_manual_lists_the_rule_of_each_api() {
+        let page = include_str!("../../../../docs/acls.md");
+        let section = page.split("\n## ").find(|section| section.starts_with("What each API needs")).unwrap();
+        let cells = |row: &'static str| row.split('|').skip(1).take(2).map(str::trim).collect::<Vec<_>>().join(" | ");
+        let mut listed: Vec<_> = section.lines().filter(|line| line.starts_with("| ")).skip(1).map(cells).collect();
+        for api in TABLE {
+            let needs: Vec<_> =
+                api.rule.iter().map(|(operation, resource)| format!("{operation:?} {resource:?}")).collect();
+            let row = format!("{} | {}", api.name, needs.join(", "));
+            let at = listed.iter().position(|listed| *listed == row);
+            listed.remove(at.unwrap_or_else(|| panic!("docs/acls.md needs the row: | {row} |")));
+        }
+        assert_eq!(listed, [""; 0], "docs/acls.md has rows that the table lacks");
+    }
+}

@@ -9,7 +9,7 @@ use kohort_log::batch::Builder;
 use kohort_log::{Command, ShardId};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::{sleep, timeout, timeout_at};
 
 use super::change::Change;
 use super::records::{self, Key, StoredTopic};
@@ -51,11 +51,16 @@ impl Broker {
         validate_only: bool,
         mut draft: impl FnMut(&mut Change) -> T,
     ) -> Result<T, ErrorCode> {
+        let (deadline, mut has_acls) = (writes::deadline(timeout_ms), false);
         let commit = async {
             let _turn = self.catalog.changing.lock().await;
             loop {
                 self.sync_metadata().await;
-                let (drafted, append) = self.catalog.draft(&mut draft);
+                let (drafted, append) = self.catalog.draft(|change| {
+                    let drafted = draft(change);
+                    has_acls = !change.acls.is_empty();
+                    drafted
+                });
                 let Some(append) = append.filter(|_| !validate_only) else { return Some((drafted, None)) };
                 match self.ask_controller(append).await {
                     Ok(Answer::End(end)) => return Some((drafted, Some(end))),
@@ -64,11 +69,18 @@ impl Broker {
                 }
             }
         };
-        let Ok(Some((drafted, end))) = timeout_at(writes::deadline(timeout_ms), commit).await else {
+        let Ok(Some((drafted, end))) = timeout_at(deadline, commit).await else {
             return Err(ErrorCode::new(ResponseError::RequestTimedOut, "The change may or may not have been stored."));
         };
-        if let Some(end) = end {
-            let _ = timeout(SETTLE, self.settle(end)).await;
+        // A node that lags on topics only delays its clients, but one that lags on ACLs lets in what is now denied.
+        while let Some(end) = end
+            && !timeout(SETTLE, self.settle(end)).await.unwrap_or(false)
+            && has_acls
+        {
+            if timeout_at(deadline, sleep(RETRY)).await.is_err() {
+                let message = "The change is stored, but a running node does not know it yet.";
+                return Err(ErrorCode::new(ResponseError::RequestTimedOut, message));
+            }
         }
         Ok(drafted)
     }
@@ -89,17 +101,22 @@ impl Broker {
         }
     }
 
-    async fn settle(self: &Arc<Self>, end: i64) {
+    /// Returns whether every running node has taken in the records before `end`.
+    async fn settle(self: &Arc<Self>, end: i64) -> bool {
+        let knows = move |answer| matches!(answer, Answer::End(known) if known >= end);
         let mut calls = JoinSet::new();
         for node in self.shards.view().nodes.iter().filter(|node| node.is_serving && node.state != NodeState::Down) {
             let (broker, id) = (self.clone(), node.profile.id);
             if id != self.shards.node_id {
                 let call = calls::Call::Metadata(Call::Settle(end));
-                calls.spawn(async move { broker.call::<Answer>(id, &call).await.is_ok() });
+                calls.spawn(async move { broker.call::<Answer>(id, &call).await.is_ok_and(knows) });
             }
         }
-        self.answer_metadata(Call::Settle(end)).await;
-        while calls.join_next().await.is_some() {}
+        let mut all_know = knows(self.answer_metadata(Call::Settle(end)).await);
+        while let Some(knows) = calls.join_next().await {
+            all_know &= knows.unwrap_or(false);
+        }
+        all_know
     }
 
     async fn ask_controller(&self, call: Call) -> Result<Answer, Unreachable> {
@@ -124,7 +141,7 @@ impl Broker {
             (Call::Settle(offset), _) => {
                 let _ = timeout(SETTLE, self.reach_metadata(offset)).await;
                 self.catalog.aligned().await;
-                end()
+                Answer::End(self.catalog.offset())
             }
             (Call::End, Some(reign)) if reign.confirm().await => end(),
             (Call::Append { offset, batch }, Some(reign)) => {

@@ -1,0 +1,196 @@
+//! ACLs across restarts and nodes, what HTTP shows under them, and what the log and the disk give away.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use kohort_tests::TestBroker;
+use kohort_tests::process::BrokerProcess;
+use serde_json::Value;
+
+use crate::server::{BINARY, Server};
+use crate::support::Op::*;
+use crate::support::*;
+
+fn secured() -> Server {
+    let settings: Vec<_> = acl_settings().iter().map(|(key, value)| format!("{key}={value}")).collect();
+    Server::start(&settings.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+fn log_in(bootstrap: &str, user: &str) -> Client {
+    Client::secured(TestBroker::at(bootstrap), login(user))
+}
+
+/// The status and the body.
+fn get(server: &Server, user: &str, path: &str) -> (u16, String) {
+    let url = server.process().url().replace("//", &format!("//{user}:{PASSWORD}@")) + path;
+    let mut reply = ureq::get(url).config().proxy(None).http_status_as_error(false).build().call().unwrap();
+    (reply.status().as_u16(), reply.body_mut().read_to_string().unwrap())
+}
+
+#[test]
+fn acls_and_the_bounds_of_a_regex_outlive_a_crash() {
+    let mut server = secured();
+    let user = log_in(server.process().bootstrap(), "admin").user();
+    let (group, shown, _hidden) =
+        (user.admin.group(), user.admin.create("t1", 1, &[]), user.admin.create("t2", 1, &[]));
+    user.set([allow(Describe, On::Topic("t2"))]);
+    user.set([allow(Read, On::Group(&group.id)), allow(Describe, On::Topic("t1")), allow(Describe, On::Topic("t3"))]);
+    let [member] = group.settled([user.consumer(&group, &[]).regex("t.")]);
+
+    server.crash();
+    let [admin, client] = ["admin", &user.name].map(|name| log_in(server.process().bootstrap(), name));
+    assert_eq!(
+        [client.metadata("t1").error_code, client.metadata("t2").error_code],
+        [NONE, TOPIC_AUTHORIZATION_FAILED]
+    );
+    assert_eq!(admin.group_named(group.id.clone()).inspect().group_epoch, member.epoch);
+    // The member has not been heard from since, and is still known by its principal.
+    let (_, added) = (admin.create("t4", 1, &[]), admin.create("t3", 1, &[]));
+    Consumer { client, ..member }.await_holding(&[(shown.id, 0), (added.id, 0)].into());
+}
+
+#[test]
+fn a_change_is_in_force_on_every_node_when_it_is_answered() {
+    let builder = kohort::Broker::builder().file(kohort_tests::BROKER_PROPERTIES).nodes(3).topic("t", 1);
+    let cluster = acl_settings().into_iter().fold(builder, |it, (key, value)| it.set(key, value)).start().unwrap();
+    let user = log_in(cluster.bootstrap_servers(), "admin").user();
+    let errors = |nodes: &[Client]| nodes.iter().map(|node| node.metadata("t").error_code).collect::<Vec<_>>();
+    let (admins, nodes) = (user.admin.on_each(), user.on_each());
+    for admin in admins.iter().cycle().take(6) {
+        let acl = allow(Read, On::Topic("t")).with_principal(text(user.principal()));
+        admin.ask(&DeleteAclsRequest::default().with_filters(vec![any_acl()]));
+        assert_eq!(errors(&nodes), [TOPIC_AUTHORIZATION_FAILED; 3]);
+        assert_eq!(admin.create_acls(vec![acl]), [NONE]);
+        assert_eq!(errors(&nodes), [NONE; 3]);
+    }
+    cluster.crash().unwrap();
+    cluster.restart().unwrap();
+    assert_eq!(errors(&log_in(cluster.bootstrap_servers(), &user.name).on_each()), [NONE; 3]);
+}
+
+#[test]
+fn http_shows_no_more_than_the_protocol() {
+    let server = secured();
+    let user = log_in(server.process().bootstrap(), "admin").user();
+    let (admin, name) = (&user.admin, user.name.as_str());
+    let [open, hidden, gone] =
+        ["open", "hidden-live", "hidden-gone"].map(|name| admin.create(name, 1, &[("retention.ms", "777777")]));
+    let (mixed, private) = (admin.group_named("mixed".into()), admin.group_named("hidden-group".into()));
+    for (topic, count) in [(&open, 2), (&hidden, 500)] {
+        admin.write(topic, 0, &Batch::of(vec!["payload"; count]));
+        assert_eq!([mixed.commit(topic, 0), private.commit(topic, 0)], [NONE; 2]);
+    }
+    let [mut one, mut other] = mixed.settled([mixed.consumer(&[&open]), mixed.consumer(&[&hidden, &gone])]);
+    admin.delete(&gone);
+    admin.grow(&hidden, 2);
+    mixed.settle([&mut one, &mut other]);
+
+    let paths = [
+        "groups/mixed",
+        "groups/mixed/history",
+        "groups/none",
+        "topics/open",
+        "topics/open/records",
+        "topics/none",
+        "cluster",
+    ];
+    let statuses = || paths.map(|path| get(&server, name, &format!("/api/v1/{path}")).0);
+    assert_eq!(statuses(), [403; 7]);
+    user.set([allow(Describe, On::Group("mixed")), allow(Describe, On::Topic("open"))]);
+    assert_eq!(statuses(), [200, 200, 403, 200, 403, 403, 403]);
+    for path in ["/api/v1/groups", "/api/v1/groups/mixed", "/api/v1/groups/mixed/history", "/api/v1/topics", "/metrics"]
+    {
+        let (all, some) = (get(&server, "admin", path).1, get(&server, name, path).1);
+        assert!(all.contains("hidden-") && some.contains("open") && !some.contains("hidden-"), "{path}: {all}\n{some}");
+    }
+    let json = |path: &str| serde_json::from_str::<Value>(&get(&server, name, &format!("/api/v1/{path}")).1).unwrap();
+    let group = json("groups/mixed");
+    assert_eq!(
+        (&group["lag"], &group["findings"], &group["lag_samples"]),
+        (&2.into(), &Value::Array(vec![]), &Value::Array(vec![]))
+    );
+    assert_eq!(json("groups?search=hidden")["total"], 0);
+    let facts = || {
+        let topic = json("topics/open");
+        let has_disk = get(&server, name, "/metrics").1.contains("\nkohort_disk_size_bytes");
+        [topic["configs"]["retention.ms"] == "777777", !topic["partitions"][0]["size_bytes"].is_null(), has_disk]
+    };
+    assert_eq!(facts(), [false; 3]);
+
+    user.add([allow(Read, On::Topic("open")), allow(DescribeConfigs, On::Topic("open")), allow(Describe, On::Cluster)]);
+    assert_eq!((statuses(), facts()), ([200, 200, 403, 200, 200, 403, 200], [true; 3]));
+}
+
+#[test]
+fn denials_are_logged_once_and_escaped_and_secrets_never() {
+    let mut server = secured();
+    server
+        .settings
+        .extend(["kohort.log.level=trace", "ssl.key.password=hunter2", "ssl.key.pasword=hunter2"].map(String::from));
+    let admin = log_in(server.restart().process().bootstrap(), "admin");
+    let user = admin.user();
+    for _ in 0..3 {
+        assert_eq!(user.metadata("a\n\x1b[2Jb").error_code, TOPIC_AUTHORIZATION_FAILED);
+    }
+    let names: Vec<_> = (0..1_000).map(|number| number.to_string().repeat(100)).collect();
+    user.ask(&metadata(&names.iter().map(String::as_str).collect::<Vec<_>>()));
+
+    let mut shown = String::new();
+    for key in ["listener.name.other.ssl.key.password", "ssl.key.password", "my.token", "sasl.jaas.config"] {
+        shown += &format!("{:?}", admin.ask(&change_configs(BROKER, "1", &[(SET, key, "hunter2")])));
+    }
+    let mut everything = describe_configs(BROKER, "1", &[]).with_include_synonyms(true);
+    everything.resources[0].configuration_keys = None;
+    shown += &format!("{:?}", admin.ask(&everything));
+    server.stop();
+    let log = server.log();
+    let line = format!(
+        r#"denied Metadata to "User:{}" from 127.0.0.1: it needs Describe on Topic "a\n\u{{1b}}[2Jb""#,
+        user.name
+    );
+    assert_eq!((log.matches(&line).count(), log.matches("denied Metadata").count()), (1, 100), "{log}");
+    for text in [log, shown] {
+        assert!(!text.contains("hunter2") && !text.contains(&format!("\"{PASSWORD}")), "{text}");
+    }
+}
+
+fn assert_private(path: &Path) {
+    let mode = path.metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o077, 0, "{} has mode {mode:o}", path.display());
+    path.read_dir().into_iter().flatten().for_each(|entry| assert_private(&entry.unwrap().path()));
+}
+
+#[test]
+fn data_and_backups_are_private_whatever_the_umask() {
+    let root = tempfile::TempDir::new().unwrap();
+    let [data, backup, temporary] = ["data", "backup", "tmp"].map(|name| root.path().join(name));
+    let kohort = |arguments: &[&str]| {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", r#"umask 0; mkdir -p data tmp; exec "$0" "$@""#, BINARY]).args(arguments);
+        shell.env_clear().env("TMPDIR", &temporary).current_dir(root.path()).stderr(std::process::Stdio::null());
+        shell
+    };
+    let cluster = BrokerProcess::start(&mut kohort(&["serve", "--port", "0", "--nodes", "3", "--data-dir", "data"]));
+    let _ephemeral = BrokerProcess::start(&mut kohort(&["serve", "--port", "0", "--ephemeral"]));
+    let client = crate::server::client_of(&cluster);
+    client.write(&client.topic(1), 0, &Batch::of(["a"]));
+    assert!(
+        kohort(&["cluster", "backup", "--to", "backup", "--bootstrap-server", client.address()])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(cluster.terminate().success());
+    assert_private(&backup);
+    assert_private(&only(temporary.read_dir().unwrap().collect()).unwrap().path());
+    data.read_dir().unwrap().for_each(|node| assert_private(&node.unwrap().path()));
+
+    // An empty directory that was made for it.
+    let made = root.path().join("made");
+    std::fs::create_dir(&made).unwrap();
+    std::fs::set_permissions(&made, PermissionsExt::from_mode(0o755)).unwrap();
+    assert!(BrokerProcess::start(&mut kohort(&["serve", "--port", "0", "--data-dir", "made"])).terminate().success());
+    assert_private(&made);
+}
