@@ -6,7 +6,7 @@ use std::process::Command;
 
 use kohort_tests::TestBroker;
 use kohort_tests::process::BrokerProcess;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::server::{BINARY, Server};
 use crate::support::Op::*;
@@ -21,9 +21,13 @@ fn log_in(bootstrap: &str, user: &str) -> Client {
     Client::secured(TestBroker::at(bootstrap), login(user))
 }
 
+fn url(process: &BrokerProcess, user: &str, path: &str) -> String {
+    process.url().replace("//", &format!("//{user}:{PASSWORD}@")) + path
+}
+
 /// The status and the body.
 fn get(server: &Server, user: &str, path: &str) -> (u16, String) {
-    let url = server.process().url().replace("//", &format!("//{user}:{PASSWORD}@")) + path;
+    let url = url(server.process(), user, path);
     let mut reply = ureq::get(url).config().proxy(None).http_status_as_error(false).build().call().unwrap();
     (reply.status().as_u16(), reply.body_mut().read_to_string().unwrap())
 }
@@ -153,6 +157,33 @@ fn denials_are_logged_once_and_escaped_and_secrets_never() {
     for text in [log, shown] {
         assert!(!text.contains("hunter2") && !text.contains(&format!("\"{PASSWORD}")), "{text}");
     }
+}
+
+#[test]
+fn a_mistyped_secret_is_not_repeated() {
+    for arguments in [["--override", "ssl.key.password:hunter2"], ["file", "ssl.key.password=hunter2"]] {
+        let message = crate::server::refusal(Command::new(BINARY).arg("serve").args(arguments));
+        assert!(message.contains("ssl.key.password") && !message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn control_is_for_super_users() {
+    let mut server = secured();
+    server.kill();
+    let process = BrokerProcess::start(server.command().arg("--control"));
+    let user = log_in(process.bootstrap(), "admin").user();
+    user.set([allow(All, On::Cluster)]);
+    let post = |user: &str, name: &str| {
+        let request = ureq::post(url(&process, user, &format!("/api/v1/control/{name}")));
+        let body = if name.ends_with("node") { json!({ "node": 1 }) } else { json!({}) };
+        request.config().proxy(None).http_status_as_error(false).build().send_json(body).unwrap().status().as_u16()
+    };
+    assert_eq!(["reset", "requests", "crash-node"].map(|name| post(&user.name, name)), [403; 3]);
+    assert_eq!(
+        [post("admin", "stop-node"), post(&user.name, "start-node"), post("admin", "start-node")],
+        [200, 403, 200]
+    );
 }
 
 fn assert_private(path: &Path) {

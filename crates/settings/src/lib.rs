@@ -41,7 +41,7 @@ pub use cluster::ClusterSettings;
 pub use describe::{Entry, Source, Synonym};
 pub use file::read_properties;
 pub use listeners::Listener;
-pub use problem::{Origin, Problem};
+pub use problem::{Origin, Problem, may_hold_secret};
 pub use resolved::{Compression, GroupConfig, TopicConfig};
 pub use resource::{Overrides, Refusal, Resource};
 pub use settings::Settings;

@@ -67,7 +67,8 @@ pub(crate) fn quoted_value(value: &str) -> String {
     if may_hold_secret(value) { "[hidden]".to_owned() } else { quoted(value) }
 }
 
-pub(crate) fn may_hold_secret(value: &str) -> bool {
+/// Whether it looks like a secret setting with its value.
+pub fn may_hold_secret(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     lower.contains('=') && ["password", "passphrase", "secret", "jaas", ".key"].iter().any(|word| lower.contains(word))
 }

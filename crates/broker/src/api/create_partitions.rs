@@ -26,7 +26,7 @@ pub async fn handle(call: Call<'_>, request: CreatePartitionsRequest) -> Respons
 }
 
 fn grow(call: &Call, change: &mut Change, wanted: &CreatePartitionsTopic) -> Result<(), ErrorCode> {
-    call.require(Operation::Alter, Resource::Topic, &wanted.name)?;
+    call.require(Operation::Alter, Resource::Topic, &wanted.name).map_err(|error| error.kind())?;
     let topic = call.broker.catalog.topic(&wanted.name).ok_or(ResponseError::UnknownTopicOrPartition)?;
     let added = wanted.count.saturating_sub(topic.partition_count());
     if let Some(assignments) =

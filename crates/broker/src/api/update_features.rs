@@ -20,7 +20,8 @@ pub async fn handle(call: Call<'_>, request: UpdateFeaturesRequest) -> Response<
 }
 
 fn fault(update: &FeatureUpdateKey) -> Option<String> {
-    let level = FEATURES.iter().find(|(name, ..)| update.feature == **name).map_or(0, |&(.., level)| level);
+    let level = FEATURES.iter().find(|(name, ..)| update.feature == **name).map(|&(.., level)| level);
     let name = update.feature.chars().take(100).collect::<String>();
+    let Some(level) = level else { return Some(format!("Kohort has no feature {name:?}.")) };
     (update.max_version_level != level).then(|| format!("Kohort keeps the feature {name:?} at level {level}."))
 }

@@ -6,16 +6,14 @@ use std::time::Duration;
 use kohort_cluster::Unreachable;
 use kohort_groups::Unforced;
 use kohort_log::ShardId;
-use kohort_views::NoView;
 use kohort_views::control::{Command, Failure, Outcome};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::access::{CLUSTER, Operation, Resource};
 use crate::broker::Broker;
 use crate::metadata::TRANSACTIONS_TOPIC;
 use crate::wire::ResponseError;
-use crate::{Inspector, Viewer, calls, housekeeping};
+use crate::{Inspector, calls, housekeeping};
 
 /// How long a cause waits for a shard to have a leader, or another one.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -47,15 +45,6 @@ pub enum Cause {
 }
 
 impl Inspector {
-    /// Fails unless the caller may alter the cluster.
-    pub async fn permit_control(&self, viewer: Viewer) -> Result<(), NoView> {
-        self.run(|broker| async move {
-            let allowed = viewer.access(&broker).may(Operation::Alter, Resource::Cluster, CLUSTER);
-            allowed.then_some(()).ok_or_else(|| NoView::Denied("this needs an ACL that allows Alter on Cluster".into()))
-        })
-        .await
-    }
-
     /// Carries out those commands that act on groups and topics. A reset makes the `declared` topics anew.
     pub async fn cause(&self, command: Command, declared: Vec<(String, i32)>) -> Result<Outcome, Failure> {
         self.run(|broker| async move { Ok(broker.cause(command, &declared).await) }).await?

@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
+use kohort_settings::Settings;
 use kohort_views::NoView;
 use serde::{Deserialize, Serialize};
 
-use crate::access::{Access, CLUSTER, Operation, Resource};
+use crate::access::{Access, Authorizer, CLUSTER, Operation, Resource};
 use crate::broker::Broker;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,7 +46,15 @@ impl<'a> Sight<'a> {
 }
 
 impl Viewer {
-    pub(crate) fn access<'a>(&'a self, broker: &'a Broker) -> Access<'a> {
+    /// Whether it may use control. No ACL would let it stop nodes or watch others' requests, so only a super user may.
+    pub fn may_control(&self, settings: &Settings) -> bool {
+        match self {
+            Self::Owner => true,
+            Self::Caller { principal, address } => Authorizer::new(settings).access(principal, *address).is_unlimited(),
+        }
+    }
+
+    pub(super) fn access<'a>(&'a self, broker: &'a Broker) -> Access<'a> {
         match self {
             Self::Owner => Access::UNLIMITED,
             Self::Caller { principal, address } => broker.access(principal, *address),

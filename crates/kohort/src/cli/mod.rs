@@ -13,6 +13,7 @@ mod output;
 mod ready_file;
 mod records;
 mod remote;
+mod secrets;
 mod serve;
 mod signals;
 mod topics;
@@ -57,7 +58,7 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
     if let Some(code) = kafka::run_as_linked() {
         return code;
     }
-    let outcome = match Command::parse() {
+    let outcome = match Command::try_parse().unwrap_or_else(|error| secrets::hide(error).exit()) {
         Command::Serve(arguments) => serve::run(arguments, wrap_disk),
         Command::Demo(arguments) => demo::run(arguments),
         Command::Exec(arguments) => match exec::run(arguments) {

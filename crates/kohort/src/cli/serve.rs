@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kohort_broker::WrapDisk;
+use kohort_broker::{Viewer, WrapDisk};
 use kohort_console::Console;
 use kohort_settings::{Settings, Sources, keys};
-use kohort_views::control::Command;
+use kohort_views::control::Failure;
 use tokio::task::spawn_blocking;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -66,7 +66,7 @@ impl Setup {
     pub async fn start(&self, mut launch: Launch) -> Result<(Broker, Option<String>), Error> {
         descriptors::raise_limit();
         launch.has_control = self.control;
-        let has_acls = !launch.settings.get(keys::AUTHORIZER_CLASS_NAME).is_empty();
+        let settings = Arc::new(launch.settings.clone());
         let console = kohort_console::bind(&launch.settings).await.map_err(Error::new)?;
         if self.control && console.is_none() {
             return Err(Error::new(
@@ -75,15 +75,13 @@ impl Setup {
         }
         let broker = launch.start(&self.topics, std::thread::available_parallelism().map_or(1, usize::from))?;
         let (nodes, url) = (broker.nodes.clone(), console.as_ref().map(Console::url));
-        let carry_out = move |viewer, command| {
-            let nodes = nodes.clone();
+        let carry_out = move |viewer: Viewer, command| {
+            let (nodes, is_allowed) = (nodes.clone(), viewer.may_control(&settings));
             async move {
-                // With every node down there is nobody to ask, and starting one is the only way on.
-                let is_only_way = matches!(command, Command::StartNode { .. }) && nodes.running().is_empty();
-                if has_acls && !is_only_way {
-                    nodes.any()?.permit_control(viewer).await?;
+                match is_allowed {
+                    true => nodes.carry_out(command).await,
+                    false => Err(Failure::Denied("with an authorizer, control is only for super.users".to_owned())),
                 }
-                nodes.carry_out(command).await
             }
         };
         if let Some(console) = console {

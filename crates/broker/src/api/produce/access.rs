@@ -13,7 +13,7 @@ pub fn check_transaction(call: &Call, request: &ProduceRequest) -> Result<(), Er
     let Some(id) = &request.transactional_id else { return Ok(()) };
     let mut batches = request.topic_data.iter().flat_map(|topic| &topic.partition_data).flat_map(|p| &p.records);
     match batches.any(|batch| Header::parse(batch).is_some_and(|header| header.is_transactional())) {
-        true => call.require(Operation::Write, Resource::TransactionalId, id),
+        true => require(call, Resource::TransactionalId, id),
         false => Ok(()),
     }
 }
@@ -22,6 +22,11 @@ pub fn check_transaction(call: &Call, request: &ProduceRequest) -> Result<(), Er
 pub fn check_topic(call: &Call, name: &str, topic: Option<&Topic>) -> Result<(), ErrorCode> {
     match topic {
         None if call.version >= 13 => Ok(()),
-        _ => call.require(Operation::Write, Resource::Topic, topic.map_or(name, |topic| &topic.name)),
+        _ => require(call, Resource::Topic, topic.map_or(name, |topic| &topic.name)),
     }
+}
+
+/// Without a message, which would be repeated for every partition.
+fn require(call: &Call, resource: Resource, name: &str) -> Result<(), ErrorCode> {
+    call.require(Operation::Write, resource, name).map_err(|error| error.kind().into())
 }
