@@ -8,7 +8,7 @@ use kohort_log::{Bounds, Read};
 use super::session::TopicKey;
 use super::wait::{Fetched, Unread};
 use crate::api::{Address, Respond};
-use crate::wire::{Frame, Hangup};
+use crate::wire::{Frame, Hangup, ResponseError};
 
 /// Enough for a partition's fields, and its topic's if the name is short.
 const PARTITION_BYTES: usize = 80;
@@ -76,7 +76,8 @@ impl Writer {
         if version >= 5 {
             buffer.put_i64(read.bounds.start);
         }
-        self.length((is_read_committed && error_code == 0).then_some(read.aborted.len()));
+        let is_denied = error_code == ResponseError::TopicAuthorizationFailed.code();
+        self.length((is_read_committed && error_code == 0 || is_denied).then_some(read.aborted.len()));
         for aborted in &read.aborted {
             self.frame.buffer.put_i64(aborted.producer_id);
             self.frame.buffer.put_i64(aborted.first_offset);
