@@ -21,14 +21,21 @@ fn log_in(bootstrap: &str, user: &str) -> Client {
     Client::secured(TestBroker::at(bootstrap), login(user))
 }
 
-fn url(process: &BrokerProcess, user: &str, path: &str) -> String {
-    process.url().replace("//", &format!("//{user}:{PASSWORD}@")) + path
+/// It needs no login, so HTTP needs no certificate. Its callers may do anything until there are ACLs.
+fn anonymous() -> Server {
+    let authorizer = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer";
+    Server::start(&[authorizer, "allow.everyone.if.no.acl.found=true"])
+}
+
+fn grant(client: &Client, acls: &[create_acls_request::AclCreation]) {
+    let own = acls.iter().map(|acl| acl.clone().with_principal(text("User:ANONYMOUS")));
+    assert_eq!(client.create_acls(own.collect()), vec![NONE; acls.len()]);
 }
 
 /// The status and the body.
-fn get(server: &Server, user: &str, path: &str) -> (u16, String) {
-    let url = url(server.process(), user, path);
-    let mut reply = ureq::get(url).config().proxy(None).http_status_as_error(false).build().call().unwrap();
+fn get(server: &Server, path: &str) -> (u16, String) {
+    let request = ureq::get(format!("{}{path}", server.process().url()));
+    let mut reply = request.config().proxy(None).http_status_as_error(false).build().call().unwrap();
     (reply.status().as_u16(), reply.body_mut().read_to_string().unwrap())
 }
 
@@ -75,9 +82,8 @@ fn a_change_is_in_force_on_every_node_when_it_is_answered() {
 
 #[test]
 fn http_shows_no_more_than_the_protocol() {
-    let server = secured();
-    let user = log_in(server.process().bootstrap(), "admin").user();
-    let (admin, name) = (&user.admin, user.name.as_str());
+    let server = anonymous();
+    let admin = &server.client();
     let [open, hidden, gone] =
         ["open", "hidden-live", "hidden-gone"].map(|name| admin.create(name, 1, &[("retention.ms", "777777")]));
     let (mixed, private) = (admin.group_named("mixed".into()), admin.group_named("hidden-group".into()));
@@ -99,16 +105,24 @@ fn http_shows_no_more_than_the_protocol() {
         "topics/none",
         "cluster",
     ];
-    let statuses = || paths.map(|path| get(&server, name, &format!("/api/v1/{path}")).0);
-    assert_eq!(statuses(), [403; 7]);
-    user.set([allow(Describe, On::Group("mixed")), allow(Describe, On::Topic("open"))]);
-    assert_eq!(statuses(), [200, 200, 403, 200, 403, 403, 403]);
-    for path in ["/api/v1/groups", "/api/v1/groups/mixed", "/api/v1/groups/mixed/history", "/api/v1/topics", "/metrics"]
-    {
-        let (all, some) = (get(&server, "admin", path).1, get(&server, name, path).1);
-        assert!(all.contains("hidden-") && some.contains("open") && !some.contains("hidden-"), "{path}: {all}\n{some}");
+    let statuses = || paths.map(|path| get(&server, &format!("/api/v1/{path}")).0);
+    let pages =
+        ["/api/v1/groups", "/api/v1/groups/mixed", "/api/v1/groups/mixed/history", "/api/v1/topics", "/metrics"];
+    for path in pages {
+        let all = get(&server, path).1;
+        assert!(all.contains("hidden-"), "{path}: {all}");
     }
-    let json = |path: &str| serde_json::from_str::<Value>(&get(&server, name, &format!("/api/v1/{path}")).1).unwrap();
+    // Any ACL closes its resources. Alter is for making more.
+    let closing = [allow(Create, On::Topic("*")), allow(AlterConfigs, On::Group("*")), allow(Alter, On::Cluster)];
+    grant(admin, &[&closing[..], &[deny(Describe, On::Cluster)]].concat());
+    assert_eq!(statuses(), [403; 7]);
+    grant(admin, &[allow(Describe, On::Group("mixed")), allow(Describe, On::Topic("open"))]);
+    assert_eq!(statuses(), [200, 200, 403, 200, 403, 403, 403]);
+    for path in pages {
+        let some = get(&server, path).1;
+        assert!(some.contains("open") && !some.contains("hidden-"), "{path}: {some}");
+    }
+    let json = |path: &str| serde_json::from_str::<Value>(&get(&server, &format!("/api/v1/{path}")).1).unwrap();
     let group = json("groups/mixed");
     assert_eq!(
         (&group["lag"], &group["findings"], &group["lag_samples"]),
@@ -117,12 +131,13 @@ fn http_shows_no_more_than_the_protocol() {
     assert_eq!(json("groups?search=hidden")["total"], 0);
     let facts = || {
         let topic = json("topics/open");
-        let has_disk = get(&server, name, "/metrics").1.contains("\nkohort_disk_size_bytes");
+        let has_disk = get(&server, "/metrics").1.contains("\nkohort_disk_size_bytes");
         [topic["configs"]["retention.ms"] == "777777", !topic["partitions"][0]["size_bytes"].is_null(), has_disk]
     };
     assert_eq!(facts(), [false; 3]);
 
-    user.add([allow(Read, On::Topic("open")), allow(DescribeConfigs, On::Topic("open")), allow(Describe, On::Cluster)]);
+    grant(admin, &[allow(Read, On::Topic("open")), allow(DescribeConfigs, On::Topic("open"))]);
+    admin.ask(&DeleteAclsRequest::default().with_filters(vec![any_acl().with_permission_type(2)]));
     assert_eq!((statuses(), facts()), ([200, 200, 403, 200, 200, 403, 200], [true; 3]));
 }
 
@@ -169,21 +184,18 @@ fn a_mistyped_secret_is_not_repeated() {
 
 #[test]
 fn control_is_for_super_users() {
-    let mut server = secured();
+    let mut server = anonymous();
+    grant(&server.client(), &[allow(All, On::Cluster)]);
     server.kill();
-    let process = BrokerProcess::start(server.command().arg("--control"));
-    let user = log_in(process.bootstrap(), "admin").user();
-    user.set([allow(All, On::Cluster)]);
-    let post = |user: &str, name: &str| {
-        let request = ureq::post(url(&process, user, &format!("/api/v1/control/{name}")));
-        let body = if name.ends_with("node") { json!({ "node": 1 }) } else { json!({}) };
-        request.config().proxy(None).http_status_as_error(false).build().send_json(body).unwrap().status().as_u16()
-    };
-    assert_eq!(["reset", "requests", "crash-node"].map(|name| post(&user.name, name)), [403; 3]);
-    assert_eq!(
-        [post("admin", "stop-node"), post(&user.name, "start-node"), post("admin", "start-node")],
-        [200, 403, 200]
-    );
+    for (super_user, status) in [("User:other", 403), ("User:ANONYMOUS", 200)] {
+        let setting = format!("super.users={super_user}");
+        let process = BrokerProcess::start(server.command().args(["--control", "--override", &setting]));
+        for (name, body) in [("requests", json!({})), ("reset", json!({})), ("stop-node", json!({ "node": 1 }))] {
+            let request = ureq::post(format!("{}/api/v1/control/{name}", process.url()));
+            let reply = request.config().proxy(None).http_status_as_error(false).build().send_json(body).unwrap();
+            assert_eq!(reply.status().as_u16(), status, "{name}");
+        }
+    }
 }
 
 fn assert_private(path: &Path) {

@@ -33,9 +33,9 @@ fn offsets_are_kept_and_shown_for_allowed_topics_only() {
         let [mut commit, more] = [&own, &other].map(|topic| offset_commit(&group.id, topic, &[(0, version.into())]));
         commit.topics.extend(more.topics);
         assert_eq!(sorted(commit_errors(&user.call(version, &commit))), [NONE, DENIED]);
-        assert_eq!([group.offset(&own), group.offset(&other)], [version.into(), 7]);
+        assert_eq!([group.offset(&own), group.offset(&other)], [i64::from(version), 7]);
         let all = only(user.call(version, &offset_fetch_all(&group.id)).groups);
-        assert_eq!(only(only(all.topics).partitions).committed_offset, version.into());
+        assert_eq!(only(only(all.topics).partitions).committed_offset, i64::from(version));
         let named = only(only(user.call(version, &offset_fetch(&group.id, &other, &[0])).groups).topics);
         assert_eq!((named.partitions[0].error_code, named.partitions[0].committed_offset), (DENIED, -1));
     }
