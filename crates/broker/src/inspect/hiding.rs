@@ -107,8 +107,13 @@ impl<'a> Screen<'a> {
     }
 }
 
-/// With some partitions hidden, a member that has only those would pass for idle.
+/// With some partitions hidden, a member that has only those would pass for idle, or subscribed to nothing.
 pub fn drop_findings_of_balance(group: &mut Group) {
-    group.findings.retain(|finding| !matches!(finding.kind, FindingKind::IdleMembers | FindingKind::UnevenAssignment));
+    group.findings.retain(|finding| {
+        !matches!(
+            finding.kind,
+            FindingKind::IdleMembers | FindingKind::UnevenAssignment | FindingKind::SubscriptionsDiffer
+        )
+    });
     group.health = group.findings.iter().map(|finding| finding.severity).max().unwrap_or(Health::Healthy);
 }
