@@ -210,7 +210,7 @@ fn data_and_backups_are_private_whatever_the_umask() {
     let [data, backup, temporary] = ["data", "backup", "tmp"].map(|name| root.path().join(name));
     let kohort = |arguments: &[&str]| {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", r#"umask 0; mkdir -p data tmp; exec "$0" "$@""#, BINARY]).args(arguments);
+        shell.args(["-c", r#"umask 0; mkdir -p tmp; exec "$0" "$@""#, BINARY]).args(arguments);
         shell.env_clear().env("TMPDIR", &temporary).current_dir(root.path()).stderr(std::process::Stdio::null());
         shell
     };
@@ -228,7 +228,7 @@ fn data_and_backups_are_private_whatever_the_umask() {
     assert!(cluster.terminate().success());
     assert_private(&backup);
     assert_private(&only(temporary.read_dir().unwrap().collect()).unwrap().path());
-    data.read_dir().unwrap().for_each(|node| assert_private(&node.unwrap().path()));
+    assert_private(&data);
 
     // An empty directory that was made for it.
     let made = root.path().join("made");

@@ -156,7 +156,9 @@ refusals! {
     DescribeProducersRequest |request, _, error| {
         use describe_producers_response::{PartitionResponse as Partition, TopicResponse as Topic};
         let row = |index| reply!(Partition { partition_index: index }, ...error);
-        let topics = each(request.topics, |t| reply!(Topic { name: t.name, partitions: each(t.partition_indexes, row) }));
+        let topics = each(request.topics, |t| {
+            reply!(Topic { name: t.name, partitions: each(t.partition_indexes, row) })
+        });
         reply!(DescribeProducersResponse { topics: topics })
     };
     DescribeTransactionsRequest |request, _, error| {
@@ -244,7 +246,8 @@ refusals! {
     };
     AlterUserScramCredentialsRequest |request, _, error| {
         use alter_user_scram_credentials_response::AlterUserScramCredentialsResult as Row;
-        let users = request.deletions.into_iter().map(|it| it.name).chain(request.upsertions.into_iter().map(|it| it.name));
+        let deleted = request.deletions.into_iter().map(|it| it.name);
+        let users = deleted.chain(request.upsertions.into_iter().map(|it| it.name));
         let rows = each(std::collections::BTreeSet::from_iter(users), |user| reply!(Row { user: user }, ...error));
         reply!(AlterUserScramCredentialsResponse { results: rows })
     };

@@ -33,12 +33,11 @@ impl Disk for OsDisk {
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        match fs::DirBuilder::new().mode(0o700).create(path) {
-            Err(_) if path.is_dir() => _ = close_to_others(path),
-            made => made?,
+        if path.is_dir() {
+            // Some file systems have no modes to change.
+            let _ = close_to_others(path);
         }
-        Ok(())
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
