@@ -76,7 +76,7 @@ fn a_member_of_a_consumer_group_must_name_its_epoch() {
     let (topic, group, producer) = (client.topic(1), client.group(), client.transactional(OLD));
     let [member] = group.settled([group.consumer(&[&topic])]);
     producer.stage(&group, &topic, 1);
-    let request = producer.me.commit_offset(&group.id, &topic, 1).with_member_id(text(&member.id()));
+    let request = producer.me.commit_offset(&group.id, &topic, 1).with_member_id(text(member.id()));
     let at = |version, epoch| {
         producer.offer_offset(version, &group, &request.clone().with_generation_id_or_member_epoch(epoch))
     };
