@@ -3,6 +3,7 @@
 
 mod clients;
 mod cluster;
+mod command_line;
 mod fixture;
 mod http;
 mod pki;

@@ -28,10 +28,10 @@ async fn keys_go_where_the_java_partitioner_puts_them() {
     let keys: Vec<_> = (0..60).map(|number| format!("{}{number}", "é€x".repeat(number % 5))).collect();
     let producer = kafka.producer(&[("partitioner", "murmur2")]);
     let sent: Vec<_> =
-        keys.iter().map(|key| producer.send_result(FutureRecord::to(&theirs).key(key).payload(""))).collect();
+        keys.iter().map(|key| producer.send_result(FutureRecord::to(&theirs).key(key).payload("")).unwrap()).collect();
     let mut expected = BTreeMap::new();
     for (key, delivery) in keys.iter().zip(sent) {
-        expected.insert(key.clone(), delivery.unwrap().await.unwrap().unwrap().partition);
+        expected.insert(key.clone(), delivery.await.unwrap().unwrap().partition);
     }
     kafka.feed(&format!("produce {ours} -K :"), keys.join(":v\n") + ":v").ok();
     let placed = parse(&kafka.run(&format!("consume {ours} --until-end --json")).ok());
