@@ -119,3 +119,14 @@ async fn sasl_without_a_certificate_leaves_only_the_health_checks() {
     let web = Web::start("SASL_PLAINTEXT", &format!("{SASL}listener.name.http.ssl.keystore.location=@broker.pem"));
     assert_eq!(web.status(&web.tls(""), "/metrics", &basic("alice", PASSWORD)).await, 200);
 }
+
+#[tokio::test]
+async fn a_password_is_not_enough_where_a_certificate_is_required_too() {
+    for (listener, refusal) in [("sasl_ssl", 401), ("http", 0)] {
+        let web = Web::start("SASL_SSL", &format!("{TLS}{SASL}listener.name.{listener}.ssl.client.auth=required"));
+        let (certified, alice) = (web.tls("ssl.keystore.location=@alice.pem"), basic("alice", PASSWORD));
+        assert_eq!(web.status(&web.tls(""), "/metrics", &alice).await, refusal, "{listener}");
+        assert_eq!(web.status(&certified, "/metrics", "").await, 401, "{listener}");
+        assert_eq!(web.status(&certified, "/metrics", &alice).await, 200, "{listener}");
+    }
+}

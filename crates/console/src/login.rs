@@ -64,8 +64,10 @@ pub async fn identify(
         Some(door) => {
             let authorization = request.headers_mut().remove(header::AUTHORIZATION);
             let principal = match authorization.filter(|_| door.schemes().next().is_some()) {
-                Some(header) => door.log_in(header.to_str().unwrap_or_default(), nodes().first()).await,
-                None => peer.principal,
+                Some(header) => {
+                    door.log_in(header.to_str().unwrap_or_default(), peer.principal.is_some(), nodes().first()).await
+                }
+                None => peer.principal.filter(|_| door.takes_certificates),
             };
             let Some(principal) = principal else { return challenge(&door) };
             principal

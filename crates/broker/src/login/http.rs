@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Context;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use kohort_security::Stream;
 use kohort_security::sasl::Mechanism;
+use kohort_security::{Config, Stream};
 use kohort_settings::Settings;
 use tokio::net::TcpStream;
 
@@ -15,11 +15,14 @@ use super::{Door, Users, config_of, refusal};
 use crate::{Error, Inspector};
 
 const OWN_SETTINGS: &str = "listener.name.http";
+const TRUST_SETTINGS: [&str; 2] = ["ssl.truststore.location", "ssl.truststore.certificates"];
 
 pub struct HttpDoor {
     /// `None` if there is no certificate to serve with.
     tls: Option<Arc<Door>>,
     with_sasl: Vec<Arc<Door>>,
+    /// Whether a certificate alone is a login.
+    pub takes_certificates: bool,
     lobby: Arc<Lobby>,
 }
 
@@ -45,14 +48,20 @@ impl HttpDoor {
         // Where there is SASL, a certificate names nobody.
         let names_users =
             |door: &Door| door.sasl.is_none() && door.tls.as_ref().is_some_and(|it| it.asks_for_certificate);
-        doors.sort_by_key(|(door, _)| (!names_users(door), door.tls.is_none()));
-        let client_auth = if names_users(&doors[0].0) { "requested" } else { "none" };
+        doors.sort_by_key(|(door, _)| (!names_users(door), !needs_both(door), door.tls.is_none()));
+        let takes_certificates = names_users(&doors[0].0);
+        let usual = if takes_certificates || needs_both(&doors[0].0) { "requested" } else { "none" };
+        let client_auth = doors[0].1.get(&format!("{OWN_SETTINGS}.ssl.client.auth")).unwrap_or(usual);
         let config =
             doors[0].1.under(OWN_SETTINGS).with([("security.protocol", "SSL"), ("ssl.client.auth", client_auth)]);
         let has_key = ["ssl.keystore.location", "ssl.keystore.key"].iter().any(|name| config.get(name).is_some());
         let tls = has_key.then(|| Door::new("HTTP", &config, settings, &users, &lobby)).transpose().context("HTTPS")?;
+        // A certificate that HTTPS takes says nothing to a listener that trusts other authorities.
+        let trust = |config: &Config| TRUST_SETTINGS.map(|name| config.get(name).map(str::to_owned));
+        let checked = trust(&doors[0].1);
+        doors.retain(|(door, config)| !needs_both(door) || trust(config) == checked);
         let with_sasl = doors.into_iter().filter(|(door, _)| door.sasl.is_some()).map(|(door, _)| Arc::new(door));
-        Ok(Some(Self { tls: tls.flatten().map(Arc::new), with_sasl: with_sasl.collect(), lobby }))
+        Ok(Some(Self { tls: tls.flatten().map(Arc::new), with_sasl: with_sasl.collect(), takes_certificates, lobby }))
     }
 
     pub fn has_tls(&self) -> bool {
@@ -73,10 +82,12 @@ impl HttpDoor {
     }
 
     /// The principal that an `Authorization` header proves. `node` has the stored users.
-    pub async fn log_in(&self, authorization: &str, node: Option<&Inspector>) -> Option<String> {
+    pub async fn log_in(&self, authorization: &str, has_certificate: bool, node: Option<&Inspector>) -> Option<String> {
         let (scheme, secret) = authorization.trim().split_once(' ')?;
         let (scheme, secret) = (scheme.to_ascii_lowercase(), secret.trim().to_owned());
-        let (doors, catalog) = (self.with_sasl.clone(), node.and_then(Inspector::broker).map(|it| it.catalog.clone()));
+        let doors: Vec<_> =
+            self.with_sasl.iter().filter(|door| has_certificate || !needs_both(door)).cloned().collect();
+        let catalog = node.and_then(Inspector::broker).map(|it| it.catalog.clone());
         let check = async move {
             let users = |name: &str, hash| catalog.as_ref()?.scram_users.get(name, hash);
             let basic = BASE64_STANDARD.decode(&secret).ok().and_then(|bytes| String::from_utf8(bytes).ok());
@@ -95,4 +106,9 @@ impl HttpDoor {
         };
         self.lobby.run(check).await?
     }
+}
+
+/// Whether the listener wants a certificate as well as a login.
+fn needs_both(door: &Door) -> bool {
+    door.sasl.is_some() && door.tls.as_ref().is_some_and(|tls| tls.requires_certificate)
 }
