@@ -80,6 +80,18 @@ async fn a_cluster_with_mutual_tls_outlives_a_node_and_rebuilds_it() {
 }
 
 #[tokio::test]
+async fn nobody_is_a_node_by_leaving_out_a_requested_certificate() {
+    let site = Site::new();
+    let mut cluster = cluster(&site, &[Both; 3], "SSL", "listener.name.controller.ssl.client.auth=requested");
+    cluster.start_all();
+    let peer = cluster.peer_address(1);
+    assert!(is_taken_for_a_node(&site, &peer, "SSL", "ssl.keystore.location=@broker.pem").await);
+    for lines in ["", "ssl.keystore.location=@alice.pem"] {
+        assert!(!is_taken_for_a_node(&site, &peer, "SSL", lines).await, "{lines}");
+    }
+}
+
+#[tokio::test]
 async fn nodes_log_in_with_sasl_and_so_do_operators() {
     let site = Site::new();
     let own = "sasl.mechanism.controller.protocol=SCRAM-SHA-512\n\

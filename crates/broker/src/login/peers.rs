@@ -62,7 +62,9 @@ impl PeerDoor {
             None => Connector::own_principal(&config)?,
         };
         let mut nodes = settings.super_users();
-        if door.authenticates() && (!nodes.is_empty() || !settings.get(keys::AUTHORIZER_CLASS_NAME).is_empty()) {
+        // Where a certificate is only requested, whoever shows none is ANONYMOUS, and no node.
+        let names_callers = door.sasl.is_some() || door.tls.as_ref().is_some_and(|tls| tls.asks_for_certificate);
+        if names_callers && (!nodes.is_empty() || !settings.get(keys::AUTHORIZER_CLASS_NAME).is_empty()) {
             nodes.extend(own);
             self.nodes = Some(nodes);
         }
