@@ -22,6 +22,8 @@ use crate::raft::{self, Offer};
 const STALL: Duration = Duration::from_secs(5);
 /// A backup's own disk may keep it from reading for longer.
 const BACKUP_STALL: Duration = Duration::from_secs(120);
+/// An order, or the shard to back up. It is read before the caller's rights are looked at.
+const MAX_ORDER_BYTES: usize = 1 << 10;
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// The way in to a node, for connections that arrive on any of its listeners.
@@ -72,11 +74,16 @@ impl Gateway {
             Some(Purpose::Peer) if rights.is_node => {
                 Err(peers::serve(stream, |request| self.clone().answer(request)).await)
             }
-            Some(Purpose::Snapshot) if rights.is_node => {
-                self.on_thread(stream, rights, STALL, Self::take_snapshot).await
+            Some(Purpose::Snapshot) if rights.is_node => self.on_thread(stream, STALL, Self::take_snapshot).await,
+            Some(Purpose::Admin) => {
+                let order: Order = timeout(STALL, read_order(&mut stream)).await??;
+                self.on_thread(stream, STALL, move |gateway, stream| gateway.take_order(stream, order, rights)).await
             }
-            Some(Purpose::Admin) => self.on_thread(stream, rights, STALL, Self::take_order).await,
-            Some(Purpose::Backup) => self.on_thread(stream, rights, BACKUP_STALL, Self::send_backup).await,
+            Some(Purpose::Backup) => {
+                let shard: ShardId = timeout(STALL, read_order(&mut stream)).await??;
+                self.on_thread(stream, BACKUP_STALL, move |gateway, stream| gateway.send_backup(stream, shard, rights))
+                    .await
+            }
             Some(_) => Err(ErrorKind::PermissionDenied.into()),
             None => {
                 Err(io::Error::new(ErrorKind::InvalidData, "it does not speak the protocol of this release's nodes"))
@@ -91,12 +98,11 @@ impl Gateway {
     async fn on_thread(
         self,
         stream: Stream,
-        rights: Rights,
         stall: Duration,
-        serve: fn(&Self, Blocking, Rights) -> io::Result<()>,
+        serve: impl FnOnce(&Self, Blocking) -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
         let (stream, _hang_up) = Blocking::new(stream, stall);
-        tokio::task::spawn_blocking(move || serve(&self, stream, rights)).await?
+        tokio::task::spawn_blocking(move || serve(&self, stream)).await?
     }
 
     async fn answer(self, request: Request) -> Reply {
@@ -118,7 +124,7 @@ impl Gateway {
         reply.await.unwrap_or(Reply::Refused)
     }
 
-    fn take_snapshot(&self, mut stream: Blocking, _: Rights) -> io::Result<()> {
+    fn take_snapshot(&self, mut stream: Blocking) -> io::Result<()> {
         let offer: Offer = read_message(&mut stream)?;
         let node = self.node().filter(|_| self.peers.is_for_me(offer.route)).ok_or(ErrorKind::NotConnected)?;
         let _alone = node
@@ -133,8 +139,7 @@ impl Gateway {
         )
     }
 
-    fn take_order(&self, mut stream: Blocking, rights: Rights) -> io::Result<()> {
-        let order = read_message(&mut stream)?;
+    fn take_order(&self, mut stream: Blocking, order: Order, rights: Rights) -> io::Result<()> {
         let outcome = match self.node() {
             _ if matches!(order, Order::Status) && !rights.may_describe => Outcome::Refused(denial("Describe")),
             _ if !matches!(order, Order::Status) && !rights.may_alter => Outcome::Refused(denial("Alter")),
@@ -144,8 +149,7 @@ impl Gateway {
         write_message(&mut stream, &outcome)
     }
 
-    fn send_backup(&self, mut stream: Blocking, rights: Rights) -> io::Result<()> {
-        let shard: ShardId = read_message(&mut stream)?;
+    fn send_backup(&self, mut stream: Blocking, shard: ShardId, rights: Rights) -> io::Result<()> {
         if !rights.may_back_up {
             return write_message(&mut stream, &Err::<(), _>(denial("ClusterAction")));
         }
@@ -155,6 +159,17 @@ impl Gateway {
         node.shards.reign(shard).filter(|reign| reign.has_lease()).ok_or(ErrorKind::NotConnected)?;
         node.shards.store.send_snapshot(shard, stream)
     }
+}
+
+/// Takes no thread and little memory, since any client may send one.
+async fn read_order<T: serde::de::DeserializeOwned>(stream: &mut Stream) -> io::Result<T> {
+    let length = stream.read_u32().await? as usize;
+    if length > MAX_ORDER_BYTES {
+        return Err(ErrorKind::InvalidData.into());
+    }
+    let mut bytes = vec![0; length];
+    stream.read_exact(&mut bytes).await?;
+    postcard::from_bytes(&bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 
 fn denial(operation: &str) -> String {
