@@ -116,7 +116,8 @@ impl Sources {
                 zookeeper = Some(Given { text: assignment.value.trim().to_owned(), origin: assignment.origin.clone() });
             }
             if security::is_setting(&name) {
-                hidden.insert(name.clone(), assignment.value.trim_matches(is_blank).to_owned());
+                // Two spellings of a name must be one entry, or the lower layer's could win.
+                hidden.insert(name.replace(['_', '-'], "."), assignment.value.trim_matches(is_blank).to_owned());
             }
             if let Some(row) = table::find(Resource::Broker, &name) {
                 latest.insert(row.name, (row, assignment));

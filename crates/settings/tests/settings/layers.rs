@@ -112,3 +112,10 @@ fn assignors_go_by_short_or_class_name() {
     assert_eq!(settings.get(keys::GROUP_CONSUMER_ASSIGNORS), ["range", "roundrobin"]);
     assert_refused("group.consumer.assignors=com.example.Mine", &["uniform, range, roundrobin"]);
 }
+
+#[test]
+fn a_higher_layer_wins_however_a_listeners_name_is_spelled() {
+    let sources = variable("KAFKA_LISTENER_NAME_SASL_SSL_SSL_CLIENT_AUTH", "required");
+    let settings = load_with("listener.name.sasl_ssl.ssl.client.auth=none", sources).unwrap();
+    assert_eq!(settings.security().map(|(_, value)| value).collect::<Vec<_>>(), ["required"]);
+}
