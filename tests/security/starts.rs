@@ -30,6 +30,8 @@ fn what_cannot_be_honoured_stops_the_start() {
         ("sasl.jaas.config=M required user_a=\"${env:hush}\";", "placeholder"),
         ("sasl.jaas.config=\njava.security.auth.login.config=@ca.crt", "JAAS file"),
         ("listener.name.sasl_plaintext.plain.sasl.server.callback.handler.class=a.Ldap", "Java class"),
+        ("sasl.server.callback.handler.class=com.shop.OAuthBearerValidatorCallbackHandler", "Java class"),
+        ("sasl.oauthbearer.jwt.validator.class=com.shop.ScopeValidator", "Java class"),
         ("principal.builder.class=a.Builder", "principal.builder.class"),
         ("sasl.oauthbearer.jwks.endpoint.url=file://@ca.crt", "not a JSON Web Key Set"),
         ("sasl.oauthbearer.jwks.endpoint.url=hush", "https://"),

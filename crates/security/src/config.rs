@@ -72,6 +72,16 @@ impl Config {
             .with_context(|| format!("{name} is not a number"))
     }
 
+    /// Fails if the setting names a Java class other than these of Kafka's own, which Kohort stands in for.
+    pub fn check_class(&self, name: &str, known: &[&str]) -> Result<()> {
+        let is_known = |class: &str| {
+            let (package, short) = class.rsplit_once('.').unwrap_or(("", class));
+            (package.is_empty() || package.starts_with("org.apache.kafka.")) && known.contains(&short)
+        };
+        ensure!(self.get(name).is_none_or(is_known), "Kohort cannot run the Java class in {name}");
+        Ok(())
+    }
+
     /// The file that a setting names, if it is set.
     pub(crate) fn file(&self, name: &str) -> Result<Option<Vec<u8>>> {
         self.get(name).map(|path| read_file(path).with_context(|| format!("cannot read {name}"))).transpose()

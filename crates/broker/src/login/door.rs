@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use kohort_security::sasl::scram::{Credential, Hash};
 use kohort_security::sasl::{self, Mechanism};
 use kohort_security::tls::Acceptor;
@@ -18,10 +18,10 @@ use crate::broker::Broker;
 use crate::clock::millis;
 use crate::net::Client;
 
-/// Settings that name a Java class, and the end of the only name that Kohort can stand in for.
+/// Settings that name a Java class, and the only one that Kohort can stand in for.
 const CLASSES: [(&str, &str); 2] = [
-    ("principal.builder.class", ".DefaultKafkaPrincipalBuilder"),
-    ("ssl.engine.factory.class", ".DefaultSslEngineFactory"),
+    ("principal.builder.class", "DefaultKafkaPrincipalBuilder"),
+    ("ssl.engine.factory.class", "DefaultSslEngineFactory"),
 ];
 
 pub struct Door {
@@ -53,10 +53,7 @@ impl Door {
             return Ok(None);
         }
         for (setting, own) in CLASSES {
-            ensure!(
-                config.get(setting).is_none_or(|class| class.ends_with(own)),
-                "Kohort cannot run the Java class in {setting}"
-            );
+            config.check_class(setting, &[own])?;
         }
         let sasl = protocol.has_sasl.then(|| sasl::Server::new(config, name)).transpose()?;
         let (lifetime, delay) = (keys::CONNECTIONS_MAX_REAUTH_MS, keys::CONNECTION_FAILED_AUTHENTICATION_DELAY_MS);

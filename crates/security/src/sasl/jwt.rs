@@ -33,6 +33,7 @@ pub(super) fn decode(text: &str) -> Option<Vec<u8>> {
 
 impl Validator {
     pub fn new(config: &Config, options: &Options) -> Result<Self> {
+        config.check_class("sasl.oauthbearer.jwt.validator.class", &["DefaultJwtValidator", "BrokerJwtValidator"])?;
         let is_unsecured =
             config.get("sasl.server.callback.handler.class").is_some_and(|class| class.ends_with(UNSECURED));
         let keys = match (config.get(JWKS_URL), is_unsecured) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use ring::hmac;
@@ -15,7 +15,7 @@ use crate::{Config, principal};
 
 /// Kafka's own classes for the work that is done here.
 const HANDLERS: [&str; 4] =
-    [".PlainServerCallbackHandler", ".ScramServerCallbackHandler", ".OAuthBearerValidatorCallbackHandler", UNSECURED];
+    ["PlainServerCallbackHandler", "ScramServerCallbackHandler", "OAuthBearerValidatorCallbackHandler", UNSECURED];
 const INVALID_TOKEN: &str = r#"{"status":"invalid_token"}"#;
 const OTHER_NAME: &str = "Authentication failed: Client requested an authorization id that is different from username";
 /// The most passwords that are remembered to be right.
@@ -93,9 +93,7 @@ impl Server {
         let (mut passwords, mut tokens) = (HashMap::new(), None);
         for &mechanism in &mechanisms {
             let config = config.under(mechanism.name());
-            let handler = config.get("sasl.server.callback.handler.class");
-            let is_kafkas = handler.is_none_or(|class| HANDLERS.iter().any(|known| class.ends_with(known)));
-            ensure!(is_kafkas, "Kohort cannot run the Java class in sasl.server.callback.handler.class");
+            config.check_class("sasl.server.callback.handler.class", &HANDLERS)?;
             let options = jaas::options(&config, mechanism, &sections)?;
             match mechanism {
                 Mechanism::Plain => passwords.extend(options.iter().filter_map(|(name, password)| {
