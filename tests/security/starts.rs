@@ -35,6 +35,7 @@ fn what_cannot_be_honoured_stops_the_start() {
         ("principal.builder.class=a.Builder", "principal.builder.class"),
         ("sasl.oauthbearer.jwks.endpoint.url=file://@ca.crt", "not a JSON Web Key Set"),
         ("sasl.oauthbearer.jwks.endpoint.url=hush", "https://"),
+        ("kohort.add.scram=SCRAM-SHA-256=[name=alice,password=${env:hush}]", "placeholder"),
         ("kohort.add.scram=alice:hush", "SCRAM-SHA-256=[name=alice"),
     ] {
         let error = site.try_broker("SASL_PLAINTEXT", &format!("{SASL}{lines}")).err().unwrap();

@@ -39,10 +39,14 @@ pub(super) fn options(config: &Config, mechanism: Mechanism, sections: &[&str]) 
     let is_only = modules.len() == 1;
     let own = modules.into_iter().filter(|module| is_only || module.class.ends_with(class));
     let options: Options = own.rev().flat_map(|module| module.options).collect();
-    // Taken as it stands, it would be a password that anyone can guess.
-    let has_placeholder = options.values().any(|value| value.starts_with("${") && value.ends_with('}'));
+    let has_placeholder = options.values().any(|value| is_placeholder(value));
     ensure!(!has_placeholder, "a JAAS option is a ${{placeholder}}, and Kohort fills in none");
     Ok(options)
+}
+
+/// Taken as it stands, one would be a password that anyone can guess.
+pub(super) fn is_placeholder(value: &str) -> bool {
+    value.starts_with("${") && value.ends_with('}')
 }
 
 struct Token {

@@ -86,12 +86,14 @@ pub fn parse_users(setting: &str, mut text: &str) -> Result<Vec<(String, Hash, C
         let (whole, [mechanism, mut rest]) = user.captures(text).with_context(malformed)?.extract();
         text = &text[whole.len()..];
         let Ok(Mechanism::Scram(hash)) = Mechanism::from_setting(setting, Some(mechanism)) else { bail!(malformed()) };
-        let mut fields = std::collections::HashMap::new();
+        let mut fields = std::collections::HashMap::<&str, &str>::new();
         while !rest.is_empty() {
             let (whole, [name, value]) = field.captures(rest).with_context(malformed)?.extract();
             fields.insert(name, value);
             rest = &rest[whole.len()..];
         }
+        let has_placeholder = fields.values().any(|value| super::jaas::is_placeholder(value));
+        ensure!(!has_placeholder, "{setting} has a ${{placeholder}}, and Kohort fills in none");
         let get = |name| fields.get(name).copied().filter(|value| !value.is_empty());
         let bytes = |name| get(name).map(|text| BASE64.decode(text).ok().with_context(malformed)).transpose();
         let iterations = get("iterations").map_or(Some(*ITERATIONS.start()), |text| text.parse().ok());
