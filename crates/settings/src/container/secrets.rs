@@ -47,6 +47,10 @@ impl Container<'_> {
                 self.set(&format!("listener.name.{name}.ssl.client.auth"), own.value, &own.origin);
             }
         }
+        // It holds for stores from anywhere, and not only for those below.
+        if let Some(given) = &client_auth {
+            self.default("ssl.client.auth", &given.value);
+        }
         let is_pem = kind.is_some_and(|kind| kind.value.eq_ignore_ascii_case("PEM"));
         let extension = if is_pem { "pem" } else { "jks" };
         let keystore = format!("kafka.keystore.{extension}");
@@ -54,7 +58,9 @@ impl Container<'_> {
         let Some(dir) = dirs.find(|dir| has_tls && dir.join(&keystore).exists()) else { return Ok(()) };
         let truststore = truststore
             .map_or_else(|| dir.join(format!("kafka.truststore.{extension}")), |file| under(self.root, &file.value));
-        self.default("ssl.client.auth", client_auth.map_or("required".to_owned(), |given| given.value));
+        if client_auth.is_none() {
+            self.default("ssl.client.auth", "required");
+        }
         self.default("ssl.keystore.type", extension.to_ascii_uppercase());
         self.default("ssl.truststore.type", extension.to_ascii_uppercase());
         self.default("ssl.truststore.location", truststore.to_string_lossy());

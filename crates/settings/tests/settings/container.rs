@@ -173,6 +173,7 @@ fn stores_and_their_passwords_come_from_the_images_directories() {
         ),
         "ssl.key.password=c\nssl.keystore.location=/etc/kafka/secrets/a.jks\nssl.keystore.password=a b\n"
     );
+    assert_eq!(security(&root, "KAFKA_TLS_CLIENT_AUTH=required"), "ssl.client.auth=required\n");
     let root = Root::with(&[("opt/bitnami/kafka/config/certs/kafka.keystore.jks", "")]);
     assert_mentions(
         security(&root, "KAFKA_CERTIFICATE_PASSWORD=p KAFKA_TLS_SSL_CLIENT_AUTH=none"),
