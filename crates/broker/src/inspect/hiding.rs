@@ -42,7 +42,12 @@ impl<'a> Screen<'a> {
         }
         let before = group.partitions.len();
         group.partitions.retain(|row| self.shows(&row.topic));
-        group.partitions.len() < before
+        let is_narrowed = group.partitions.len() < before;
+        if is_narrowed {
+            // A pattern may spell out the names.
+            group.members.iter_mut().for_each(|member| member.pattern = None);
+        }
+        is_narrowed
     }
 
     /// For a group whose logs have been read.
@@ -97,11 +102,20 @@ impl<'a> Screen<'a> {
         let is_about_topics = matches!(cause, Cause::SubscriptionChanged | Cause::PartitionsChanged);
         let is_plain = |word: &str| PLAIN_WORDS.split(' ').any(|plain| plain == word) || word.parse::<u32>().is_ok();
         let is_name = |word: &str| is_about_topics && !is_plain(word) || self.broker.catalog.topic(word).is_some();
+        // As in `orders-3`.
+        let is_hidden_partition = |word: &str| {
+            word.rsplit_once('-').is_some_and(|(topic, index)| {
+                index.parse::<u32>().is_ok() && self.broker.catalog.topic(topic).is_some() && !self.shows(topic)
+            })
+        };
         for text in texts {
             text.take_if(|text| {
                 let sentence = text.strip_suffix('.').unwrap_or(text);
                 let mut words = sentence.split(|char: char| !char.is_ascii_alphanumeric() && !"._-".contains(char));
-                words.any(|word| !word.is_empty() && is_name(word) && !self.shows(word))
+                // A text that was cut may hold part of a name, which no look-up finds.
+                text.contains('…')
+                    || words
+                        .any(|word| !word.is_empty() && is_name(word) && !self.shows(word) || is_hidden_partition(word))
             });
         }
     }
