@@ -171,3 +171,22 @@ fn a_port_that_is_open_to_any_node_must_be_on_loopback() {
     let broker = site.settings(&format!("{SASL}listeners=SASL_PLAINTEXT://127.0.0.1:0")).into_iter();
     broker.fold(kohort::Broker::builder(), |builder, (name, value)| builder.set(name, value)).nodes(2).start().unwrap();
 }
+
+/// What a node logs as it refuses to start with its port for nodes on every interface, and in plain text.
+fn refusal_beyond_loopback(clients: &str, lines: &str) -> String {
+    let site = Site::new();
+    let lines = format!(
+        "listeners=PLAINTEXT://127.0.0.1:0,CONTROLLER://:0\n\
+         listener.security.protocol.map=PLAINTEXT:{clients},CONTROLLER:PLAINTEXT\n{lines}"
+    );
+    let mut cluster = cluster(&site, &[Both; 2], "PLAINTEXT", &lines);
+    cluster.spawn(1);
+    assert!(!cluster.await_exit(1).success());
+    cluster.log(1)
+}
+
+#[test]
+fn acls_need_a_guarded_port_for_nodes() {
+    let log = refusal_beyond_loopback("PLAINTEXT", "");
+    assert!(log.contains("User:ANONYMOUS is not in super.users"), "{log}");
+}

@@ -9,14 +9,15 @@ mod peers;
 mod session;
 mod wire;
 
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock, Weak};
 
 use anyhow::Context;
 pub use door::Door;
 pub use http::HttpDoor;
-use kohort_security::Config;
 use kohort_security::sasl::scram::{self, Credential, Hash};
-use kohort_settings::{ClusterSettings, Settings};
+use kohort_security::{ANONYMOUS, Config};
+use kohort_settings::{ClusterSettings, Settings, keys};
 use lobby::Lobby;
 pub use peers::PeerDoor;
 pub use session::Session;
@@ -73,15 +74,35 @@ impl Doors {
         sockets: &Sockets,
     ) -> Result<Arc<PeerDoor>, Error> {
         let peers = PeerDoor::new(settings, cluster, &self.users).map_err(refusal)?;
-        match (self.guarded(), sockets.peer_address().filter(|address| !address.ip().to_canonical().is_loopback())) {
-            (Some(guarded), Some(address)) if !peers.authenticates() => Err(Error::Other(format!(
-                "listener {} needs authentication, but anyone who reaches {address} could act as a node. Give the \
-                 controller listener SASL_SSL, or SSL with ssl.client.auth=required, or keep that port on loopback",
-                guarded.name
-            ))),
-            _ => Ok(Arc::new(peers)),
+        if let Some(address) = sockets.peer_address().filter(|address| !address.ip().to_canonical().is_loopback()) {
+            self.check_exposed(settings, &peers, address)?;
+        }
+        Ok(Arc::new(peers))
+    }
+
+    /// For a port for nodes that other machines can reach.
+    fn check_exposed(&self, settings: &Settings, peers: &PeerDoor, address: SocketAddr) -> Result<(), Error> {
+        let open = |what: &str| {
+            Err(Error::Other(format!(
+                "{what}, but anyone who reaches {address} could act as a node. Give the controller listener \
+                 SASL_SSL, or SSL with ssl.client.auth=required, or keep that port on loopback"
+            )))
+        };
+        match self.guarded() {
+            Some(guarded) if !peers.authenticates() => open(&format!("listener {} needs authentication", guarded.name)),
+            _ if peers.takes_anyone() && restricts_anonymous(settings) => {
+                open("ACLs are on and User:ANONYMOUS is not in super.users")
+            }
+            _ => Ok(()),
         }
     }
+}
+
+/// Whether Kafka's authorizer would keep a caller with no login from acting as a node.
+fn restricts_anonymous(settings: &Settings) -> bool {
+    !settings.get(keys::AUTHORIZER_CLASS_NAME).is_empty()
+        && !settings.get(keys::ALLOW_EVERYONE_IF_NO_ACL_FOUND)
+        && !settings.super_users().iter().any(|principal| principal == ANONYMOUS)
 }
 
 fn refusal(error: anyhow::Error) -> Error {

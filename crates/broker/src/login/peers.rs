@@ -82,6 +82,11 @@ impl PeerDoor {
         self.door.as_ref().is_some_and(|door| door.authenticates())
     }
 
+    /// Whether a caller with no login and no certificate passes for a node, whoever the super users are.
+    pub(super) fn takes_anyone(&self) -> bool {
+        !self.authenticates() && self.nodes.is_none()
+    }
+
     fn complain(&self, complaint: std::fmt::Arguments) {
         let mut last = self.complained_at.lock();
         if last.is_none_or(|at| at.elapsed() >= COMPLAINT_INTERVAL) {
