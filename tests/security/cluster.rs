@@ -190,3 +190,11 @@ fn acls_need_a_guarded_port_for_nodes() {
     let log = refusal_beyond_loopback("PLAINTEXT", "");
     assert!(log.contains("User:ANONYMOUS is not in super.users"), "{log}");
 }
+
+#[test]
+fn records_are_not_replicated_in_the_clear_where_tls_was_asked_for() {
+    for (setting, value) in [("inter.broker.listener.name", "PLAINTEXT"), ("security.inter.broker.protocol", "SSL")] {
+        let log = refusal_beyond_loopback("SSL", &format!("super.users=User:ANONYMOUS\n{setting}={value}"));
+        assert!(log.contains(&format!("{setting} asks for TLS")), "{log}");
+    }
+}

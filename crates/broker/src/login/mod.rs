@@ -76,6 +76,14 @@ impl Doors {
         let peers = PeerDoor::new(settings, cluster, &self.users).map_err(refusal)?;
         if let Some(address) = sockets.peer_address().filter(|address| !address.ip().to_canonical().is_loopback()) {
             self.check_exposed(settings, &peers, address)?;
+            let replicates_in_clear = cluster.is_broker && !cluster.is_alone && !peers.has_tls();
+            if let Some(setting) = asks_for_tls_between_brokers(settings).filter(|_| replicates_in_clear) {
+                return Err(Error::Other(format!(
+                    "{setting} asks for TLS between brokers, but Kohort replicates records under the controller \
+                     listener's security, which has none. Make that listener SSL or SASL_SSL in \
+                     listener.security.protocol.map on every node, or keep {address} on loopback"
+                )));
+            }
         }
         Ok(Arc::new(peers))
     }
@@ -103,6 +111,17 @@ fn restricts_anonymous(settings: &Settings) -> bool {
     !settings.get(keys::AUTHORIZER_CLASS_NAME).is_empty()
         && !settings.get(keys::ALLOW_EVERYONE_IF_NO_ACL_FOUND)
         && !settings.super_users().iter().any(|principal| principal == ANONYMOUS)
+}
+
+/// The setting under which Kafka would encrypt replication, if it would.
+fn asks_for_tls_between_brokers(settings: &Settings) -> Option<&'static str> {
+    let (listener, protocol) = (keys::INTER_BROKER_LISTENER_NAME, keys::SECURITY_INTER_BROKER_PROTOCOL);
+    match settings.get(listener).filter(|name| !name.is_empty()) {
+        Some(name) => {
+            settings.protocol_of(&name.to_ascii_uppercase()).ok()?.ends_with("SSL").then_some(listener.name())
+        }
+        None => settings.get(protocol).to_ascii_uppercase().ends_with("SSL").then_some(protocol.name()),
+    }
 }
 
 fn refusal(error: anyhow::Error) -> Error {

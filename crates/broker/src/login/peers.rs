@@ -87,6 +87,10 @@ impl PeerDoor {
         !self.authenticates() && self.nodes.is_none()
     }
 
+    pub(super) fn has_tls(&self) -> bool {
+        self.door.as_ref().is_some_and(|door| door.tls.is_some())
+    }
+
     fn complain(&self, complaint: std::fmt::Arguments) {
         let mut last = self.complained_at.lock();
         if last.is_none_or(|at| at.elapsed() >= COMPLAINT_INTERVAL) {
