@@ -4,6 +4,7 @@
 //! runtime, so a slow page or scrape never takes a node's threads.
 
 mod api;
+mod connections;
 mod control;
 mod guard;
 mod login;

@@ -14,12 +14,12 @@ use kohort_settings::{Settings, keys};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
+use crate::connections::{Busy, Connections, Impatient, mark_busy};
 use crate::guard::{self, Hosts};
 use crate::problem::Problem;
 use crate::route::{PREFIX, Route, Visit};
 use crate::{Nodes, api, login, metrics, openapi, page};
 
-const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 256 << 10;
 /// For a request's head to arrive, and so also how long a connection may be idle.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
@@ -79,11 +79,16 @@ impl Console {
         tasks.spawn(sample_lag(nodes.clone()));
         // Not before the first caller, since most brokers in tests never have one.
         let router = std::sync::LazyLock::new(|| router(routes, self.hosts, self.door.clone(), nodes));
+        let mut connections = Connections::default();
         loop {
             tokio::select! {
                 _ = tasks.join_next() => {}
-                accepted = self.listener.accept(), if tasks.len() <= MAX_CONNECTIONS => match accepted {
-                    Ok((stream, peer)) => _ = tasks.spawn(converse(stream, peer, self.door.clone(), router.clone())),
+                accepted = self.listener.accept() => match accepted {
+                    Ok((stream, peer)) => {
+                        let busy = Busy::default();
+                        let task = tasks.spawn(converse(stream, peer, self.door.clone(), router.clone(), busy.clone()));
+                        connections.add(task, busy);
+                    }
                     Err(_) => tokio::time::sleep(ACCEPT_BACKOFF).await,
                 },
             }
@@ -91,15 +96,16 @@ impl Console {
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, door: Option<Arc<HttpDoor>>, router: Router) {
+async fn converse(stream: TcpStream, peer: SocketAddr, door: Option<Arc<HttpDoor>>, router: Router, busy: Busy) {
     // Without it replies are only slower.
     let _ = stream.set_nodelay(true);
     let Some((stream, peer)) = login::open(door.as_deref(), stream, peer).await else { return };
+    let router = tower_layer::Layer::layer(&Extension(busy), router);
     let service = TowerToHyperService::new(tower_layer::Layer::layer(&Extension(peer), router));
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     // A caller that goes away or talks nonsense is nothing to report.
-    let _ = http.serve_connection(TokioIo::new(stream), service).await;
+    let _ = http.serve_connection(TokioIo::new(Impatient::new(stream)), service).await;
 }
 
 fn router(routes: Vec<Route>, hosts: Hosts, door: Option<Arc<HttpDoor>>, nodes: Nodes) -> Router {
@@ -115,6 +121,7 @@ fn router(routes: Vec<Route>, hosts: Hosts, door: Option<Arc<HttpDoor>>, nodes: 
         .merge(page::routes())
         .fallback(|| async { Problem::new(StatusCode::NOT_FOUND, format!("no such path: see {PREFIX}/openapi.json")) })
         .method_not_allowed_fallback(|| async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "no such method here") })
+        .layer(middleware::from_fn(mark_busy))
         .layer(middleware::from_fn_with_state((door, nodes.clone()), login::identify))
         .layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
         .with_state(nodes)
