@@ -67,7 +67,12 @@ impl Cluster {
             reaches_controller: false,
         };
         let (peers, node) = (Peers::start(own, voters, guard), watch::Sender::new(None));
-        let gateway = Gateway { runtime: runtime.handle().clone(), peers: peers.clone(), node: node.subscribe() };
+        let gateway = Gateway {
+            runtime: runtime.handle().clone(),
+            peers: peers.clone(),
+            node: node.subscribe(),
+            logins: Arc::default(),
+        };
         listener.into_iter().for_each(|listener| _ = tokio::spawn(gateway.clone().accept(listener)));
         tokio::spawn(async move {
             let run = tokio::spawn(async move {

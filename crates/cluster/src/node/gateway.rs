@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::Node;
+use super::logins::Logins;
 use crate::admin::{Order, Outcome};
 use crate::peers::{self, Peers, Purpose, Reply, Request, Rights};
 use crate::raft::{self, Offer};
@@ -32,6 +33,7 @@ pub struct Gateway {
     pub(super) runtime: Handle,
     pub(super) peers: Arc<Peers>,
     pub(super) node: watch::Receiver<Option<Arc<Node>>>,
+    pub(super) logins: Arc<Logins>,
 }
 
 impl Gateway {
@@ -63,7 +65,11 @@ impl Gateway {
     async fn admit(self, socket: TcpStream) -> io::Result<()> {
         let address = socket.peer_addr()?;
         socket.set_nodelay(true)?;
-        let (stream, rights) = self.peers.guard.admit(socket, address).await?;
+        let (stream, rights) = tokio::select! {
+            biased;
+            admitted = self.peers.guard.admit(socket, address) => admitted?,
+            _ = self.logins.enter(address.ip()) => return Err(ErrorKind::ConnectionAborted.into()),
+        };
         self.serve(stream, address, rights).await
     }
 

@@ -4,6 +4,7 @@ mod cluster;
 mod founding;
 mod gateway;
 mod leader;
+mod logins;
 mod node_file;
 mod orders;
 mod placement;
