@@ -63,6 +63,18 @@ async fn pkcs12_from_openssl_with_an_rsa_key_and_an_intermediate_authority() {
     assert_refused(&site, "ssl.keystore.location=@keys.p12\nssl.keystore.password=hush", "ssl.keystore.password");
 }
 
+#[tokio::test]
+async fn a_key_in_a_trust_store_does_not_vouch_for_its_issuer() {
+    let site = Site::new();
+    site.pki.run("openssl pkcs12 -export -passout pass:hush -in broker.pem -certfile ca.crt -out keys.p12");
+    let broker =
+        site.broker("SSL", "ssl.client.auth=required\nssl.truststore.location=@keys.p12\nssl.truststore.password=hush");
+    for (name, is_trusted) in [("broker", true), ("alice", false)] {
+        let lines = format!("ssl.keystore.location=@{name}.pem");
+        assert_eq!(site.connect(broker.bootstrap_servers(), "SSL", &lines).await.is_ok(), is_trusted, "{name}");
+    }
+}
+
 #[test]
 fn a_store_that_cannot_be_used_stops_the_start_and_says_why() {
     let site = Site::new();

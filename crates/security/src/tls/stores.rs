@@ -132,7 +132,13 @@ impl Contents {
 
     fn add_pkcs12(&mut self, bytes: &[u8], passwords: &Passwords) -> Result<()> {
         let archive = Pkcs12Archive::from_pkcs12(bytes, passwords.store.unwrap_or_default());
-        self.add_archive(archive.with_context(|| format!("it is no PKCS#12 that {} opens", passwords.store_setting))?);
+        let mut archive =
+            archive.with_context(|| format!("it is no PKCS#12 that {} opens", passwords.store_setting))?;
+        if passwords.key.is_none() && !archive.keys.is_empty() {
+            // Java trusts a key's own certificate, and not its issuers.
+            archive.certs.retain(|bag| bag.trusted || bag.local_key_id.is_some());
+        }
+        self.add_archive(archive);
         Ok(())
     }
 
@@ -159,7 +165,9 @@ impl Contents {
                 continue;
             }
             let chain = store.get_private_key_entry_certificate_chain(&alias)?;
-            self.certificates.extend(chain.into_iter().map(|certificate| certificate.content.into()));
+            // As in PKCS#12, a key's issuers are not trusted.
+            let wanted = if passwords.key.is_some() { chain.len() } else { 1 };
+            self.certificates.extend(chain.into_iter().take(wanted).map(|certificate| certificate.content.into()));
             if let Some(password) = passwords.key {
                 let entry = store.get_private_key_entry(&alias, &latin1(password));
                 self.keys.push(entry.context("ssl.key.password does not open its key")?.private_key.clone());
