@@ -120,7 +120,8 @@ fn http_shows_no_more_than_the_protocol() {
     assert_eq!(statuses(), [200, 200, 403, 200, 403, 403, 403]);
     for path in pages {
         let some = get(&server, path).1;
-        assert!(some.contains("open") && !some.contains("hidden-"), "{path}: {some}");
+        assert!(!some.contains("hidden-") && !some.contains(r#":"rebalance""#), "{path}: {some}");
+        assert!(some.contains("open") || path.ends_with("history"), "{path}: {some}");
     }
     let json = |path: &str| serde_json::from_str::<Value>(&get(&server, &format!("/api/v1/{path}")).1).unwrap();
     let group = json("groups/mixed");
@@ -128,6 +129,7 @@ fn http_shows_no_more_than_the_protocol() {
         (&group["lag"], &group["findings"], &group["lag_samples"]),
         (&2.into(), &Value::Array(vec![]), &Value::Array(vec![]))
     );
+    assert_eq!((&group["members"], &group["partitions"][0]["owners"]), (&json!([]), &json!([])));
     assert_eq!(json("groups?search=hidden")["total"], 0);
     let facts = || {
         let topic = json("topics/open");

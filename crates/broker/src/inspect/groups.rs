@@ -80,11 +80,20 @@ pub async fn current(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<
 }
 
 pub async fn history(broker: &Broker, viewer: &Viewer, id: String) -> Result<History, NoView> {
+    let mut hides_members = false;
+    if Screen::of(broker, viewer).is_some() {
+        let drafts = draft(host(broker, &id)?, &mut [id.as_str()].into_iter()).await?;
+        let screen = Screen::of(broker, viewer);
+        hides_members = screen.is_some_and(|screen| drafts.iter().any(|(group, _)| screen.hides_members(group)));
+    }
     let read = host(broker, &id)?.ask(|machine, _| machine.history(&id, i64::MIN).map(|all| (all, machine.has(&id))));
     match read.await.map_err(|_| no_coordinator())? {
         (events, false) if events.is_empty() => Err(no_group(&id)),
         (mut events, _) => {
             Screen::of(broker, viewer).inspect(|screen| screen.events(&mut events));
+            if hides_members {
+                hiding::drop_events_of_members(&mut events);
+            }
             Ok(History { group: id, events })
         }
     }
@@ -118,7 +127,8 @@ pub async fn finish<T: Send + 'static>(
         drafts.retain(|(group, _)| viewer.may(&shared, Sight::Group(&group.id)));
         let screen = Screen::of(&shared, &viewer);
         let hide = |(group, recent): &mut Draft| {
-            screen.as_ref().inspect(|it| it.events(recent)).is_some_and(|it| it.group(group))
+            let hides_members = screen.as_ref().is_some_and(|it| it.hides_members(group));
+            (screen.as_ref().inspect(|it| it.events(recent)).is_some_and(|it| it.group(group)), hides_members)
         };
         let narrowed: Vec<_> = drafts.iter_mut().map(hide).collect();
         let wants = Wants::of(&shared, &drafts);
@@ -131,7 +141,7 @@ pub async fn finish<T: Send + 'static>(
     let names = broker.transactional_ids(waits.flatten().map(|open| open.producer_id).collect()).await;
     elsewhere(move || {
         let (mut places, now_ms) = (wants.places.iter(), wall_ms());
-        let finish = |((mut group, recent), is_narrowed): (Draft, bool)| {
+        let finish = |((mut group, recent), (is_narrowed, hides_members)): (Draft, (bool, bool))| {
             for (row, place) in group.partitions.iter_mut().zip(&mut places) {
                 if let Some((query, log)) = place.and_then(|at| wants.queries.get(at).zip(logs[at].as_ref())) {
                     fill(row, group.assigned_at_ms, query, log, now_ms);
@@ -145,6 +155,9 @@ pub async fn finish<T: Send + 'static>(
             diagnosis::complete(&mut group, &recent);
             if is_narrowed {
                 hiding::drop_findings_of_balance(&mut group);
+            }
+            if hides_members {
+                hiding::drop_members(&mut group);
             }
             keep(group)
         };

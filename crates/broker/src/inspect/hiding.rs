@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use kohort_views::{Cause, Event, EventKind, FindingKind, Group, Health};
+use foldhash::{HashMap, HashSet};
+use kohort_views::{Cause, Event, EventKind, FindingKind, Group, Health, Protocol};
 
 use super::Viewer;
 use super::viewer::Sight;
@@ -27,6 +27,20 @@ impl<'a> Screen<'a> {
 
     fn shows(&self, topic: &str) -> bool {
         self.viewer.may(self.broker, Sight::Topic(topic))
+    }
+
+    /// Whether ConsumerGroupDescribe would refuse the group. A subscription stands in for the target assignment.
+    pub fn hides_members(&self, group: &Group) -> bool {
+        if group.protocol != Protocol::Consumer {
+            return false;
+        }
+        let runs = group.partitions.chunk_by(|a, b| a.topic == b.topic);
+        let hidden: HashSet<&str> = runs.map(|run| run[0].topic.as_str()).filter(|name| !self.shows(name)).collect();
+        group.members.iter().any(|member| {
+            let names = member.subscription.as_deref().unwrap_or(&[]);
+            member.assignment.iter().flatten().any(|held| !self.shows(&held.topic))
+                || !hidden.is_empty() && names.iter().any(|name| hidden.contains(name.as_str()))
+        })
     }
 
     /// Returns whether any partition was taken out.
@@ -123,11 +137,28 @@ impl<'a> Screen<'a> {
 
 /// With some partitions hidden, a member that has only those would pass for idle, or subscribed to nothing.
 pub fn drop_findings_of_balance(group: &mut Group) {
-    group.findings.retain(|finding| {
-        !matches!(
-            finding.kind,
-            FindingKind::IdleMembers | FindingKind::UnevenAssignment | FindingKind::SubscriptionsDiffer
-        )
+    keep_findings(group, |kind| {
+        !matches!(kind, FindingKind::IdleMembers | FindingKind::UnevenAssignment | FindingKind::SubscriptionsDiffer)
     });
+}
+
+fn keep_findings(group: &mut Group, is_kept: fn(FindingKind) -> bool) {
+    group.findings.retain(|finding| is_kept(finding.kind));
     group.health = group.findings.iter().map(|finding| finding.severity).max().unwrap_or(Health::Healthy);
+}
+
+/// Leaves what ListGroups and OffsetFetch tell, and what follows from it.
+pub fn drop_members(group: &mut Group) {
+    group.members.clear();
+    group.partitions.iter_mut().for_each(|row| row.owners.clear());
+    (group.generation, group.assignor, group.assigned_at_ms, group.coverage) = (-1, None, None, None);
+    keep_findings(group, |kind| matches!(kind, FindingKind::OffsetsExpiring | FindingKind::OffsetsBehindLogStart));
+}
+
+pub fn drop_events_of_members(events: &mut Vec<Event>) {
+    events.retain(|event| match &event.kind {
+        EventKind::OffsetsReset { by, .. } => by.member_id.is_empty(),
+        EventKind::OffsetsExpired { .. } | EventKind::OffsetsDeleted { .. } | EventKind::GroupDeleted { .. } => true,
+        _ => false,
+    });
 }
