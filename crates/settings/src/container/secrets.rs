@@ -30,7 +30,9 @@ impl Container<'_> {
             let credentials = self.take(&format!("ssl.{owner}.credentials"));
             // Files share variables among nodes, and a node without TLS need not have the secrets.
             if let Some(Assignment { value, origin, .. }) = credentials.filter(|_| has_tls) {
-                let password = read(&under(&dir, &value), &origin)?;
+                // The value is not shown, since people put the password itself there.
+                let shown = format!("the file in {dir:?} that this should name, with the password in it");
+                let password = read(&under(&dir, &value), &shown, &origin)?;
                 self.set(&format!("ssl.{owner}.password"), password.trim_end_matches(['\r', '\n']), &origin);
             }
         }
@@ -69,7 +71,8 @@ impl Container<'_> {
                 [("ssl.keystore.certificate.chain", &*keystore), ("ssl.keystore.key", "kafka.keystore.key")]
             {
                 let path = dir.join(file);
-                self.default(name, read(&path, &Origin::File { path: path.as_path().into(), line: None })?);
+                let origin = Origin::File { path: path.as_path().into(), line: None };
+                self.default(name, read(&path, &format!("{path:?}"), &origin)?);
             }
         } else {
             self.default("ssl.keystore.location", dir.join(keystore).to_string_lossy());
@@ -158,12 +161,12 @@ fn under(dir: &Path, name: &str) -> std::path::PathBuf {
     dir.join(name.trim_start_matches('/'))
 }
 
-fn read(path: &Path, origin: &Origin) -> Result<String, Problem> {
+fn read(path: &Path, shown: &str, origin: &Origin) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     let why = match File::open(path).and_then(|file| file.take(MAX_VALUE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
         Ok(size) if size <= MAX_VALUE_BYTES => return Ok(UTF_8.decode(&bytes).0.into_owned()),
         Ok(_) => format!("it is over the limit of {MAX_VALUE_BYTES} bytes"),
         Err(error) => error.to_string(),
     };
-    Err(Problem::new(origin, format!("Cannot read {path:?}: {why}")))
+    Err(Problem::new(origin, format!("Cannot read {shown}: {why}")))
 }

@@ -186,12 +186,13 @@ fn stores_and_their_passwords_come_from_the_images_directories() {
 }
 
 #[test]
-fn a_missing_secret_is_named_unless_no_listener_needs_it() {
-    let credentials = "KAFKA_SSL_KEYSTORE_CREDENTIALS=keystore_creds";
+fn the_variable_of_a_missing_secret_is_named_unless_no_listener_needs_it() {
+    let credentials = "KAFKA_SSL_KEYSTORE_CREDENTIALS=hunter2";
     start(credentials);
     let secured = format!("{credentials} KAFKA_ADVERTISED_LISTENERS=SSL://localhost:9093");
     let problem = Root::with(&[]).load(pairs(&secured)).unwrap_err();
-    assert_mentions(problem, &["etc/kafka/secrets/keystore_creds", "KAFKA_SSL_KEYSTORE_CREDENTIALS"]);
+    assert!(!problem.to_string().contains("hunter2"), "{problem}");
+    assert_mentions(problem, &["etc/kafka/secrets", "KAFKA_SSL_KEYSTORE_CREDENTIALS"]);
     let problem = Root::with(&[]).load(pairs("KAFKA_CLIENT_USERS=a,b KAFKA_CLIENT_PASSWORDS=hunter2")).unwrap_err();
     assert_eq!(problem.to_string(), "There are 2 users and 1 passwords (variable KAFKA_CLIENT_PASSWORDS)");
 }
