@@ -72,3 +72,11 @@ pub fn may_hold_secret(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     lower.contains('=') && ["password", "passphrase", "secret", "jaas", ".key"].iter().any(|word| lower.contains(word))
 }
+
+/// Like [`may_hold_secret`], but only a name before a `=` counts, since a certificate's subject may have any word.
+pub(crate) fn assigns_secret(value: &str) -> bool {
+    value.split_inclusive('=').any(|part| {
+        let name = part.trim_end_matches(['=', ' ']).rsplit([',', ';', '+', ' ']).next().unwrap_or_default();
+        part.ends_with('=') && may_hold_secret(&format!("{name}="))
+    })
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use crate::problem::{Origin, Problem, may_hold_secret, quoted};
+use crate::problem::{Origin, Problem, assigns_secret, may_hold_secret, quoted};
 use crate::settings::{Given, Settings};
 use crate::value::Case;
 use crate::{Resource, checks, cluster, file, keys, listeners, security, table, topics};
@@ -193,7 +193,9 @@ fn unknown(name: &str, assignment: &Assignment, suggest: bool) -> Result<Problem
 fn well_formed(name: &str, value: &str, origin: &Origin) -> Result<(), String> {
     const QUOTES: [char; 4] = ['"', '\'', '\u{201c}', '\u{201d}'];
     let in_file = matches!(origin, Origin::File { .. });
-    let fault = if may_hold_secret(value) {
+    let is_for_principals = name.eq_ignore_ascii_case(keys::SUPER_USERS.name());
+    let runs_on = if is_for_principals { assigns_secret(value) } else { may_hold_secret(value) };
+    let fault = if runs_on {
         "seems to run on into another setting: look for a stray backslash"
     } else if value.contains(char::REPLACEMENT_CHARACTER) {
         "is not UTF-8"

@@ -14,6 +14,8 @@ fn security() {
         load(format!("{authorizer}super.users=User:a ; User:CN=b,O=c;")).super_users(),
         ["User:a", "User:CN=b,O=c"]
     );
+    assert_eq!(load("super.users=User:CN=secret-store,O=a.keystone;User:CN=secrets").super_users().len(), 2);
+    assert_refused("super.users=User:CN=a\\\nssl.key.password=hunter2", &["stray backslash"]);
     assert_refused("create.topic.policy.class.name=a.B", &["not be enforced"]);
     assert_eq!(load("authorizer.class.name=\nsecurity.inter.broker.protocol=PLAINTEXT").warnings(), []);
 }
