@@ -43,6 +43,18 @@ async fn pem_in_files_and_inline() {
 }
 
 #[tokio::test]
+async fn keys_on_p384_and_ed25519() {
+    let site = Site::new();
+    for kind in ["ec -pkeyopt ec_paramgen_curve:P-384", "ed25519"] {
+        site.pki.run(&format!(
+            "openssl req -newkey {kind} -nodes -keyout own.key -subj /CN=own | \
+             openssl x509 -req -CA ca.crt -CAkey ca.key -extfile hosts -out own.crt; cat own.key own.crt >store"
+        ));
+        assert_works(&site, "ssl.keystore.location=@store").await;
+    }
+}
+
+#[tokio::test]
 async fn pkcs12_from_openssl_with_an_rsa_key_and_an_intermediate_authority() {
     let site = Site::new();
     site.pki.write("authority", "basicConstraints=CA:TRUE");

@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use kohort_tests::eventually;
 use kohort_tests::records::now_ms;
+use ring::rand::SystemRandom;
+use ring::signature::{ECDSA_P384_SHA384_FIXED_SIGNING as ES384, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -59,13 +61,38 @@ async fn rsa_keys_and_another_claim_for_the_name_work() {
     site.pki.write("jwks.json", json!({"keys": [key]}).to_string());
     let broker =
         site.broker(PROTOCOL, &format!("{AUTHORIZER}super.users=User:app\nsasl.oauthbearer.sub.claim.name=azp"));
-    for (algorithm, options) in
-        [("RS256", "-sha256"), ("PS384", "-sha384 -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:48")]
-    {
+    for algorithm in ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"] {
+        let pss = "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest";
+        let options = format!("-sha{} {}", &algorithm[2..], if algorithm.starts_with("PS") { pss } else { "" });
         let message = format!("{}.{}", encode(json!({"alg": algorithm}).to_string()), claims(json!({"azp": "app"})));
         let signature = site.pki.run(&format!("printf %s {message} | openssl dgst {options} -sign rsa.key"));
         let lines = site.bearer(&format!("{message}.{}", encode(signature)));
         assert!(is_super_user(&mut site.connect(broker.bootstrap_servers(), PROTOCOL, &lines).await.unwrap()).await);
+    }
+}
+
+#[tokio::test]
+async fn keys_on_p384_and_ed25519_work() {
+    let (site, random) = (Site::new(), SystemRandom::new());
+    let p384 = EcdsaKeyPair::generate_pkcs8(&ES384, &random).unwrap();
+    let p384 = EcdsaKeyPair::from_pkcs8(&ES384, p384.as_ref(), &random).unwrap();
+    let edwards = Ed25519KeyPair::from_seed_unchecked(&[7; 32]).unwrap();
+    let (x, y) = p384.public_key().as_ref()[1..].split_at(48);
+    let keys = json!({"keys": [
+        {"kty": "EC", "crv": "P-384", "kid": "ES384", "x": encode(x), "y": encode(y)},
+        {"kty": "OKP", "crv": "Ed25519", "kid": "EdDSA", "x": encode(edwards.public_key())},
+    ]});
+    site.pki.write("jwks.json", keys.to_string());
+    let broker = site.broker(PROTOCOL, "");
+    for algorithm in ["ES384", "EdDSA"] {
+        let header = encode(json!({"alg": algorithm, "kid": algorithm}).to_string());
+        let message = format!("{header}.{}", claims(json!({})));
+        let signature = match algorithm {
+            "ES384" => p384.sign(&random, message.as_bytes()).unwrap(),
+            _ => edwards.sign(message.as_bytes()),
+        };
+        let lines = site.bearer(&format!("{message}.{}", encode(signature)));
+        site.connect(broker.bootstrap_servers(), PROTOCOL, &lines).await.unwrap();
     }
 }
 
