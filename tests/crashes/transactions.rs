@@ -1,5 +1,7 @@
 //! Transactions across restarts, in the bare protocol.
 
+use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTransaction;
+
 use crate::server::{RESTARTS, Server, outlast_a_compaction};
 use crate::support::transactions::*;
 use crate::support::*;
@@ -74,4 +76,23 @@ fn offsets_load_alike_after_their_partition_is_compacted() {
     outlast_a_compaction(&server);
     reconnect(&server.crash().client(), &mut group, &mut producer);
     assert_eq!(topics.each_ref().map(|topic| group.stable_offset(topic, 0)), [(NONE, 2), (NONE, 1), (NONE, 3)]);
+}
+
+#[test]
+fn a_marker_in_the_coordinators_own_log_does_not_keep_it_from_loading() {
+    let mut server = Server::start(&[]);
+    let client = server.client();
+    let (mut group, mut producer) = (client.group(), client.transactional(OLD));
+    let log = Topic { name: "__transaction_state".into(), id: Default::default() };
+    let old = producer.me.add_partitions(&log, &[0]);
+    let transaction = AddPartitionsToTxnTransaction::default()
+        .with_transactional_id(old.v3_and_below_transactional_id)
+        .with_producer_id(old.v3_and_below_producer_id)
+        .with_producer_epoch(old.v3_and_below_producer_epoch)
+        .with_topics(old.v3_and_below_topics);
+    producer.coordinator.call(4, &AddPartitionsToTxnRequest::default().with_transactions(vec![transaction]));
+    producer.end(COMMIT);
+
+    reconnect(&server.crash().client(), &mut group, &mut producer);
+    producer.await_state("CompleteCommit");
 }

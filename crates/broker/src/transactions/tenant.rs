@@ -43,8 +43,11 @@ impl Tenant for Ids {
 
     fn replay(_: &Host, partition: &Partition) -> kohort_log::Result<Self::Loader> {
         let mut loader = Loader::default();
-        partition
-            .scan(|_, record| loader.replay(Record { key: record.key.unwrap_or_default(), value: record.value }))?;
+        // AddPartitionsToTxn v4 may name any partition, so a marker may be here. Its key would pass for an id's.
+        partition.scan(|header, record| match header.is_control() {
+            true => Ok(()),
+            false => loader.replay(Record { key: record.key.unwrap_or_default(), value: record.value }),
+        })?;
         Ok((loader, partition.bounds().end as u64))
     }
 
