@@ -40,7 +40,8 @@ impl Coordinator {
             return Ok(producer);
         };
         let is_retry = claimed.is_some_and(|claimed| transaction.is_lagging(claimed));
-        if !is_retry && claimed.is_some_and(|claimed| claimed != transaction.producer) {
+        let is_own = |claimed: Producer| claimed == transaction.producer || Some(claimed.id) == transaction.next_id;
+        if !is_retry && !claimed.is_none_or(is_own) {
             return Err(ResponseError::ProducerFenced.into());
         }
         if transaction.state == State::Ongoing || transaction.state.is_ending() {

@@ -146,6 +146,15 @@ fn the_last_epoch_ends_in_a_new_producer_id_whichever_way_it_ends() {
 }
 
 #[test]
+fn a_producer_may_name_its_new_id_before_the_markers_are_in() {
+    let (mut rig, last) = Rig::open_at(LAST_EPOCH);
+    let next = rig.end(last, V2, true).unwrap();
+    assert_eq!(rig.init(Some(next)), Err(Refusal::Ending));
+    rig.mark();
+    assert_eq!(rig.init(Some(next)), Ok(Producer { epoch: 1, ..next }));
+}
+
+#[test]
 fn an_idle_id_expires_and_makes_room() {
     let mut rig = Rig::new(Vec::new());
     let producer = rig.init(None).unwrap();
