@@ -6,6 +6,8 @@ use kohort_tests::cluster::NodeId;
 use kohort_tests::records::Batch;
 use kohort_tests::wait_for;
 
+use crate::bare::write_to_every_shard;
+use crate::clients::PARTITIONS;
 use crate::replicas;
 use crate::rig::Rig;
 
@@ -71,4 +73,16 @@ fn a_wiped_node_does_not_vote_away_what_it_had_acknowledged() {
     rig.await_ready_members();
     assert_eq!(rig.lines().read(&topic, 0)[offset as usize], "kept");
     replicas::compare(&mut rig);
+}
+
+#[test]
+fn once_a_wiped_node_is_ready_another_may_die() {
+    let mut rig = Rig::start(&[]);
+    let topic = rig.create_topic("topic", PARTITIONS);
+    rig.kill(3);
+    rig.wipe(3);
+    rig.boot(&[3]);
+    rig.await_ready(3);
+    rig.kill(1);
+    write_to_every_shard(&topic, || rig.lines());
 }

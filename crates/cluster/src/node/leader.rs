@@ -239,12 +239,17 @@ impl Leader {
             let mut seen = BTreeSet::new();
             nodes.map(|node| node.id).filter(|id| seen.insert(*id)).collect()
         };
+        // Until the change is committed whole, a majority of the old voters is still needed.
+        let is_joining = |node: &&NodeId| {
+            let memberships = [&metrics.membership_config, &metrics.committed_membership_config];
+            memberships.iter().flat_map(|stored| stored.get_joint_config()).any(|voters| !voters.contains(node))
+        };
         let mut view = ShardView {
             leader: self.reign().filter(|reign| reign.is_announced()).map(|_| roster.me.id),
             term: self.term as i32,
             replicas: ids(&mut ordered()),
             in_sync: ids(&mut ordered().filter(is_in_sync)),
-            joining: ids(&mut target.iter().filter(|node| !voters.contains(node))),
+            joining: ids(&mut target.iter().filter(is_joining)),
             leaving: ids(&mut voters.iter().filter(|voter| target.iter().all(|node| node.id != voter.id))),
             ..ShardView::default()
         };

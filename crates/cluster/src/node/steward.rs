@@ -169,7 +169,13 @@ impl Steward {
         let shard = |(shard, last): (ShardId, &ShardView)| {
             // The highest term is kept, so that clients never see an epoch fall.
             let mut view = match roster.claim(shard).filter(|claim| claim.view.term >= last.term) {
-                Some(claim) => claim.view.clone(),
+                Some(claim) => {
+                    // The leader may still mean the former self of a node that has lost its disk.
+                    let is_meant =
+                        |id: &i32| roster.current.get(id).is_none_or(|(node, _)| claim.members.contains(node));
+                    let in_sync = claim.view.in_sync.iter().copied().filter(is_meant).collect();
+                    ShardView { in_sync, ..claim.view.clone() }
+                }
                 None => {
                     ShardView { leader: last.leader.filter(|&id| is_isolated && id != roster.me.id), ..last.clone() }
                 }
