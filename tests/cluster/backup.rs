@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+use crate::fixture::transactions::{COMMIT, V2};
 use crate::fixture::*;
 
 /// Writes a record to each partition and commits its offset, round after round, counting the rounds acknowledged.
@@ -57,6 +58,34 @@ fn a_backup_under_load_is_served_alone_or_grown_into_a_new_cluster() {
     settle(&restored, 1);
     check(&client(&restored, 3));
     data.check_and_extend(&client(&restored, 3));
+}
+
+#[test]
+fn a_backup_is_refused_while_transactions_run_and_is_whole_afterwards() {
+    let cluster = started(&[Both; 3]);
+    let topic = client(&cluster, 1).topic(1);
+    let mut producer = client(&cluster, 1).transactional(V2);
+    let (target, mut committed) = (cluster.dir().join("backup"), Vec::new());
+    let back_up = || cluster.try_command(1, &["backup", "--to", target.to_str().unwrap()]);
+    let refused = kohort_tests::wait_for("a transaction during a backup", || {
+        let output = thread::scope(|scope| {
+            let backup = scope.spawn(back_up);
+            while !backup.is_finished() {
+                producer.write(&topic, "value");
+                producer.end(COMMIT);
+                committed.push("value");
+            }
+            backup.join().unwrap()
+        });
+        std::fs::remove_dir_all(&target).unwrap();
+        (!output.status.success()).then_some(output.stderr)
+    });
+    assert_mentions(&String::from_utf8(refused).unwrap(), &["pause transactional producers"]);
+
+    producer.await_state("CompleteCommit");
+    assert!(back_up().status.success());
+    let alone = serve(&target, &[]);
+    assert_eq!(client_of(&alone).read_committed(&topic), committed);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use kohort_cluster::admin::{self, Order, Outcome};
 use kohort_log::disk::{self, OsDisk};
 use kohort_log::{PartitionId, ShardId, Store};
 
-use crate::metadata::stored_offsets_topic;
+use crate::metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, stored_topic};
 use crate::server::default_store;
 use crate::{Error, Operator};
 
@@ -43,25 +43,49 @@ pub fn back_up(
     }
     disk::replace(&*disk, dir, UNFINISHED, &[])?;
     let store = Store::open(default_store(disk, dir, view.shards.len() as u16 - 1)?)?;
-    let (mut done, total) = (0, 2 * view.shards.len());
-    let mut copy = |shard, stays: &dyn Fn(PartitionId) -> bool| {
-        copy_shard(operator, bootstrap, &view.cluster_id, shard, &store, stays)?;
-        done += 1;
-        progress(done, total);
-        Ok::<_, Error>(())
+    let copy = |shard, stays: &dyn Fn(PartitionId) -> bool| {
+        copy_shard(operator, bootstrap, &view.cluster_id, shard, &store, stays)
     };
     copy(ShardId::METADATA, &|_| false)?;
-    store.data_shards().try_for_each(|shard| copy(shard, &|_| false))?;
-    // Shards are copied at different times. A second round takes the records past every offset that the first found
-    // committed, and then the metadata past every topic and producer id.
-    let offsets = stored_offsets_topic(&store)?;
-    store.data_shards().try_for_each(|shard| copy(shard, &|partition| Some(partition.topic) == offsets))?;
+    let (offsets, has_transactions) = (stored_topic(&store, OFFSETS_TOPIC)?, transactions_written(&store)?.is_some());
+    let (mut done, total) = (0, (view.shards.len() - 1) * if has_transactions { 4 } else { 2 });
+    let mut round = |takes_offsets: bool| {
+        store.data_shards().try_for_each(|shard| {
+            copy(shard, &|partition| !takes_offsets && Some(partition.topic) == offsets)?;
+            done += 1;
+            progress(done, total);
+            Ok::<_, Error>(())
+        })
+    };
+    // Shards are copied at different times, so a transaction that moves on meanwhile could be caught in halves. A round
+    // before and one after show whether any did.
+    has_transactions.then(|| round(true)).transpose()?;
+    let transactions_before = transactions_written(&store)?;
+    round(true)?;
+    // This takes the records past every offset that was found committed, and the last copy takes the metadata past
+    // every topic and producer id.
+    round(false)?;
+    has_transactions.then(|| round(false)).transpose()?;
     copy(ShardId::METADATA, &|_| false)?;
+    if transactions_written(&store)? != transactions_before {
+        return Err(Error::Other(format!(
+            "transactions ran during the backup, which could hold halves of them: pause transactional producers, \
+             remove {}, and try again",
+            dir.display()
+        )));
+    }
     if !store.close(true) {
         return Err(Error::Other(format!("cannot finish the backup in {}", dir.display())));
     }
     let marker = dir.join(UNFINISHED);
     Ok(std::fs::remove_file(&marker).map_err(|cause| kohort_log::Error::Io { path: marker, cause })?)
+}
+
+/// How many records the transaction coordinators had written, if there are any coordinators.
+fn transactions_written(store: &Store) -> Result<Option<i64>, Error> {
+    let partitions = store.data_shards().flat_map(|shard| store.shard(shard).partitions());
+    let written = |topic| partitions.filter(|it| it.id().topic == topic).map(|it| it.bounds().end).sum();
+    Ok(stored_topic(store, TRANSACTIONS_TOPIC)?.map(written))
 }
 
 fn copy_shard(

@@ -27,7 +27,7 @@ use kohort_log::{Partition, ShardId};
 use kohort_settings::{GroupConfig, Overrides, Settings};
 use parking_lot::{Mutex, RwLock};
 pub use producer_ids::ProducerIds;
-pub use records::{Owner, stored_offsets_topic};
+pub use records::{Owner, stored_topic};
 use tokio::sync::watch;
 pub use topic::{MAX_NAME_BYTES, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, check_name, random_id};
 use uuid::Uuid;

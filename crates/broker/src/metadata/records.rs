@@ -88,10 +88,9 @@ impl Latest {
     }
 }
 
-/// The id of `__consumer_offsets` in a store that no broker is running on.
-pub fn stored_offsets_topic(store: &Store) -> kohort_log::Result<Option<Uuid>> {
+/// The id of a topic in a store that no broker is running on.
+pub fn stored_topic(store: &Store, name: &str) -> kohort_log::Result<Option<Uuid>> {
     let Some(partition) = store.shard(ShardId::METADATA).partition(PARTITION) else { return Ok(None) };
-    let is_offsets =
-        |topic: &Option<StoredTopic>| topic.as_ref().is_some_and(|topic| topic.name == super::OFFSETS_TOPIC);
-    Ok(Latest::read(&partition, 0)?.topics.into_iter().find(|(_, topic)| is_offsets(topic)).map(|(id, _)| id))
+    let is_named = |topic: &Option<StoredTopic>| topic.as_ref().is_some_and(|topic| topic.name == name);
+    Ok(Latest::read(&partition, 0)?.topics.into_iter().find(|(_, topic)| is_named(topic)).map(|(id, _)| id))
 }
