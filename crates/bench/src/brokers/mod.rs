@@ -213,6 +213,8 @@ fn kraft_settings(place: usize, ports: &[[u16; 2]], data: &Path) -> Vec<String> 
         "controller.listener.names=CONTROLLER".to_owned(),
         format!("controller.quorum.voters={}", voters.join(",")),
         format!("offsets.topic.replication.factor={}", ports.len()),
+        format!("transaction.state.log.replication.factor={}", ports.len()),
+        format!("transaction.state.log.min.isr={}", ports.len() / 2 + 1),
         format!("min.insync.replicas={}", ports.len() / 2 + 1),
     ]
 }

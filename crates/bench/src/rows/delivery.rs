@@ -68,6 +68,17 @@ pub async fn idle_partitions(bench: &mut Bench<'_>) -> Result<Figure> {
     Ok(bench.best_run(run).await?.target(Target::TimesKafka(2.0)))
 }
 
+/// Sends `fetch`, and gives it time to start waiting.
+pub async fn park(consumer: &mut Connection, fetch: &FetchRequest) -> Result<()> {
+    consumer.send_bytes(&wire::encode(fetch)?).await?;
+    // Sleeping would let this core go cold, and add its waking to the time.
+    let parked = Instant::now() + HEAD_START;
+    while Instant::now() < parked {
+        std::hint::spin_loop();
+    }
+    Ok(())
+}
+
 struct Link {
     producer: Connection,
     consumer: Connection,
@@ -80,12 +91,7 @@ impl Link {
 
     /// Returns the milliseconds from sending `batch`, of one record, until `fetch` brings it.
     async fn deliver(&mut self, fetch: &FetchRequest, producer: &mut Producer<'_>, batch: &Batch) -> Result<f64> {
-        self.consumer.send_bytes(&wire::encode(fetch)?).await?;
-        // Sleeping would let this core go cold, and add its waking to the time.
-        let parked = Instant::now() + HEAD_START;
-        while Instant::now() < parked {
-            std::hint::spin_loop();
-        }
+        park(&mut self.consumer, fetch).await?;
         let sent = Instant::now();
         self.producer.send_bytes(producer.next_request()).await?;
         let reply = self.consumer.receive_frame().await?;

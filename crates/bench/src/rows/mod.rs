@@ -12,6 +12,7 @@ pub mod rebalance;
 mod rejoin;
 mod starts;
 mod throughput;
+mod transactions;
 mod views;
 
 use std::fmt;
@@ -40,6 +41,9 @@ pub enum Row {
     LargeProduce,
     Fetch,
     Latency,
+    Transactions,
+    CommitLatency,
+    SerialTransactions,
     TlsProduce,
     TlsFetch,
     ManyGroups,
@@ -100,6 +104,9 @@ impl Row {
             Self::TlsProduce => throughput::produce(bench, 16, 8, Target::TimesKafka(2.0)).await.map(one),
             Self::TlsFetch => throughput::fetch(bench, Target::TimesKafka(2.0)).await.map(one),
             Self::Latency => delivery::latency(bench).await.map(one),
+            Self::Transactions => transactions::rate(bench, 64).await.map(one),
+            Self::CommitLatency => transactions::latency(bench).await.map(one),
+            Self::SerialTransactions => transactions::rate(bench, 1).await.map(one),
             Self::ManyGroups => starts::many_groups(bench).await,
             Self::RestartAfterLoad => starts::restart_after_load(bench).await,
             Self::IdlePartitions => delivery::idle_partitions(bench).await.map(one),

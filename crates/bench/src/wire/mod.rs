@@ -6,6 +6,7 @@ pub mod records;
 pub mod routes;
 pub mod swarm;
 pub mod topics;
+pub mod transactions;
 
 use std::time::{Duration, Instant};
 
@@ -46,10 +47,12 @@ apis! {
     DeleteTopicsRequest 4 |r| r.responses.iter().map(|t| t.error_code);
     DescribeGroupsRequest 5 |r| r.groups.iter().map(|g| g.error_code);
     DescribeQuorumRequest 1 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
+    EndTxnRequest 5 |r| [r.error_code];
     FetchRequest 12 |r| r.responses.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
     FindCoordinatorRequest 3 |r| [r.error_code];
     HeartbeatRequest 4 |r| [r.error_code];
     IncrementalAlterConfigsRequest 1 |r| r.responses.iter().map(|c| c.error_code);
+    InitProducerIdRequest 5 |r| [r.error_code];
     JoinGroupRequest 7 |r| [r.error_code];
     ListOffsetsRequest 6 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
     MetadataRequest 12 |r| r.topics.iter().map(|t| t.error_code);
@@ -57,6 +60,7 @@ apis! {
     OffsetFetchRequest 7 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
     ProduceRequest 9 |r| r.responses.iter().flat_map(|t| &t.partition_responses).map(|p| p.error_code);
     SyncGroupRequest 5 |r| [r.error_code];
+    TxnOffsetCommitRequest 5 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
 }
 
 pub async fn connect(address: &str) -> Result<Connection> {

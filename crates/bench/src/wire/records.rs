@@ -15,7 +15,7 @@ use super::call;
 const HEADER_BYTES: usize = 61;
 /// The base offset and the length, which the length does not count.
 const PREFIX_BYTES: usize = 12;
-const VALUE_BYTES: usize = 100;
+pub const VALUE_BYTES: usize = 100;
 /// A record's lengths and deltas, give or take a byte.
 pub const RECORD_OVERHEAD_BYTES: usize = 9;
 const FETCH_BYTES: i32 = 1 << 20;
@@ -29,18 +29,28 @@ pub struct Batch {
 
 impl Batch {
     pub fn of(entries: impl IntoIterator<Item = (Option<Bytes>, Bytes)>) -> Result<Self> {
+        Self::written_by(None, entries)
+    }
+
+    /// With a producer id and epoch, it is the first batch of that producer's transaction.
+    pub fn written_by(
+        producer: Option<(i64, i16)>,
+        entries: impl IntoIterator<Item = (Option<Bytes>, Bytes)>,
+    ) -> Result<Self> {
+        let (producer_id, producer_epoch) = producer.unwrap_or((NO_PRODUCER_ID, NO_PRODUCER_EPOCH));
+        let first_sequence = if producer.is_some() { 0 } else { NO_SEQUENCE };
         let timestamp = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as i64;
         let record = |(offset, (key, value))| Record {
-            transactional: false,
+            transactional: producer.is_some(),
             control: false,
             delete_horizon: false,
             partition_leader_epoch: NO_PARTITION_LEADER_EPOCH,
-            producer_id: NO_PRODUCER_ID,
-            producer_epoch: NO_PRODUCER_EPOCH,
+            producer_id,
+            producer_epoch,
             timestamp_type: TimestampType::Creation,
             offset,
             // The encoder starts a new batch unless sequences keep step with offsets.
-            sequence: NO_SEQUENCE + offset as i32,
+            sequence: first_sequence + offset as i32,
             timestamp,
             key,
             value: Some(value),
