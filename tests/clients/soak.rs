@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use kohort_tests::TestBroker;
+use kohort_tests::{TestBroker, variable};
 use kohort_workers::{Client, Commit, Mode, Options};
 use tokio::time::Instant;
 
@@ -52,15 +52,11 @@ async fn soak(mut case: Case, duration: Duration, seed: u64) {
     flow.group.stop().await.unwrap();
 }
 
-fn number_from_env(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number: {text:?}")))
-}
-
 #[test]
 #[ignore = "takes ten minutes: see tests/clients/README.md"]
 fn every_record_is_delivered_and_no_live_member_evicted() {
-    let duration = Duration::from_secs(number_from_env("KOHORT_SOAK_SECONDS").unwrap_or(600));
-    let seed = number_from_env("KOHORT_SOAK_SEED").unwrap_or_else(|| fastrand::u64(..));
+    let duration = Duration::from_secs(variable("KOHORT_SOAK_SECONDS").unwrap_or(600));
+    let seed = variable("KOHORT_SOAK_SEED").unwrap_or_else(|| fastrand::u64(..));
     eprintln!("KOHORT_SOAK_SEED={seed}");
     run_cases(&TestBroker::start(), &all_modes(&Client::ALL), &[Commit::Auto], async |case| {
         // A script for each group, so that their rebalances do not all fall together.

@@ -11,7 +11,7 @@ use crate::rig::Rig;
 
 #[test]
 fn power_cuts_during_the_first_start_leave_one_whole_cluster() {
-    for seed in 1..=crate::seeded::variable("KOHORT_TEST_SEEDS").unwrap_or(3) {
+    for seed in 1..=kohort_tests::variable("KOHORT_TEST_SEEDS").unwrap_or(3) {
         eprintln!("seed {seed}");
         let (mut rig, mut random) = (Rig::new(&[]), fastrand::Rng::with_seed(seed));
         let all = rig.ids();

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
+use crate::atomicity::Transaction;
+
 /// A producer sends its sequence numbers in rising order, each once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value {
@@ -50,6 +52,9 @@ pub enum Event {
         partition: i32,
         member: u32,
     },
+    Ended(Transaction),
+    /// A `read_committed` fetch gave a record of this transaction.
+    ReadCommitted(Value),
     /// An error that reached a consumer's application, which outlives it.
     Surfaced(String),
     /// An error that ends a client, or loses a record.
@@ -74,6 +79,12 @@ pub enum Violation {
         partition: i32,
         members: [u32; 2],
     },
+    /// A record or the offset of a transaction that did not commit could be read.
+    AbortedRead(Value),
+    LostCommit(Value),
+    HalfTransaction(Value),
+    /// It has more records than were written.
+    RepeatedTransaction(Value),
     ClientFailed(String),
 }
 
@@ -129,7 +140,7 @@ pub fn check(events: &[Event], log: &Log) -> Vec<Violation> {
                     violations.push(Violation::TwoOwners { group, generation, partition, members: [first, member] });
                 }
             }
-            Event::Surfaced(_) => {}
+            Event::Surfaced(_) | Event::Ended(_) | Event::ReadCommitted(_) => {}
             Event::Failed(ref error) => violations.push(Violation::ClientFailed(error.clone())),
         }
     }

@@ -1,5 +1,6 @@
 //! The checker, on histories whose faults are known.
 
+use crate::atomicity::{self, Outcome, Transaction};
 use crate::history::Event::*;
 use crate::history::Violation::*;
 use crate::history::{Event, Log, Placed, Value, check};
@@ -80,4 +81,53 @@ fn a_partition_has_one_owner_in_a_generation() {
 #[test]
 fn a_clients_error_is_a_violation() {
     assert_eq!(check(&[Failed("fenced".to_owned())], &log(&[])), [ClientFailed("fenced".to_owned())]);
+}
+
+fn id(sequence: u32) -> Value {
+    Value { producer: 1, sequence }
+}
+
+/// A transaction of two records.
+fn ended(sequence: u32, outcome: Outcome, offset_after: i64) -> Event {
+    Ended(Transaction { id: id(sequence), records: 2, outcome, offset_after })
+}
+
+#[test]
+fn a_transaction_in_doubt_may_go_either_way_and_an_open_one_is_not_judged() {
+    let events = [
+        ended(0, Outcome::Aborted, -1),
+        ReadCommitted(id(1)),
+        ended(1, Outcome::Committed, 1),
+        ended(2, Outcome::InDoubt, 1),
+        ended(3, Outcome::InDoubt, 3),
+    ];
+    assert_eq!(atomicity::check(&events, &[1, 3, 1, 3, 4].map(id)), []);
+}
+
+#[test]
+fn nothing_of_an_aborted_transaction_may_be_read() {
+    let violations = [AbortedRead(id(5))];
+    assert_eq!(atomicity::check(&[ended(5, Outcome::Aborted, -1)], &[id(5)]), violations);
+    assert_eq!(atomicity::check(&[ended(5, Outcome::Aborted, 5)], &[]), violations);
+    for outcome in [Outcome::Aborted, Outcome::InDoubt] {
+        assert_eq!(atomicity::check(&[ReadCommitted(id(5)), ended(5, outcome, -1)], &[]), violations);
+    }
+}
+
+#[test]
+fn a_commit_may_not_be_lost_at_once_or_later() {
+    assert_eq!(atomicity::check(&[ended(5, Outcome::Committed, -1)], &[]), [LostCommit(id(5))]);
+    let events = [ended(5, Outcome::Committed, 5), ended(6, Outcome::Aborted, 4)];
+    assert_eq!(atomicity::check(&events, &[id(5); 2]), [LostCommit(id(5))]);
+}
+
+#[test]
+fn a_transaction_has_all_its_records_once_and_its_offset() {
+    for outcome in [Outcome::Committed, Outcome::InDoubt] {
+        for (records, offset_after) in [(1, 5), (0, 5), (2, -1), (1, -1)] {
+            let violations = atomicity::check(&[ended(5, outcome, offset_after)], &vec![id(5); records]);
+            assert_eq!(violations, [HalfTransaction(id(5))]);
+        }
+        assert_eq!(atomicity::check(&[ended(5, outcome, 5)], &[id(5); 3]), [RepeatedTransaction(id(5))]);
+    }
 }

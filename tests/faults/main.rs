@@ -1,5 +1,6 @@
 //! A cluster of real processes, under real clients, through every kind of fault.
 
+mod atomicity;
 mod bare;
 mod catch_up;
 mod clients;

@@ -12,6 +12,7 @@ use kohort_tests::cluster::{NodeId, Roles};
 use kohort_tests::errors::UNKNOWN_TOPIC_OR_PARTITION;
 use kohort_tests::faulty_disk::{Orders, STALLED};
 use kohort_tests::records::Batch;
+use kohort_tests::variable;
 
 use crate::clients::{GROUPS, PARTITIONS};
 use crate::rig::Rig;
@@ -55,10 +56,6 @@ fn round(random: &mut Rng) -> Vec<Fault> {
     faults
 }
 
-pub fn variable(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.trim().parse().unwrap_or_else(|_| panic!("{name} must be a number")))
-}
-
 #[test]
 fn nothing_acknowledged_is_lost_in_any_fault() {
     let seed = variable("KOHORT_TEST_SEED").unwrap_or(1);
@@ -72,6 +69,7 @@ fn nothing_acknowledged_is_lost_in_any_fault() {
     eprintln!("KOHORT_TEST_SEED={seed} KOHORT_TEST_FAULTS={count}");
 
     let mut trial = Trial::start(SESSION_MS);
+    trial.start_transactions();
     let mut slowest = Duration::ZERO;
     for (number, &fault) in (1..).zip(&faults[..count]) {
         trial.replace_a_member(nemesis.random.choice(GROUPS).unwrap());

@@ -8,8 +8,9 @@ use kohort_tests::cluster::NodeId;
 use kohort_tests::requests::Topic;
 use kohort_tests::wait_for;
 
+use crate::atomicity::{self, Outcome};
 use crate::bare::write_to_every_shard;
-use crate::clients::{self, Client, GROUPS, LEDGER, PARTITIONS};
+use crate::clients::{self, Client, GROUPS, LEDGER, PARTITIONS, PROTOCOLS, TRANSFERS};
 use crate::history::{self, Event, Group, History, Log, Value, Violation};
 use crate::replicas;
 use crate::rig::Rig;
@@ -19,17 +20,19 @@ const RECOVERY_LIMIT: Duration = Duration::from_secs(5);
 /// Takes those writes, with a partition in each data shard.
 const PROBE: &str = "probe";
 const PRODUCERS: &str = "the producers";
+const TRANSACTIONS: &str = "the transactions";
 
 pub struct Trial {
     pub history: History,
     session_ms: i32,
     producers: Vec<Client>,
+    has_transactions: bool,
     /// Each group's members, oldest first.
     members: BTreeMap<Group, VecDeque<Client>>,
     members_started: u32,
     leaving: Vec<Client>,
     observers: BTreeMap<NodeId, Client>,
-    /// Where the churner finds the nodes.
+    /// Where the bare clients find the nodes.
     addresses: Arc<Mutex<Vec<String>>>,
     pub rig: Rig,
 }
@@ -50,8 +53,18 @@ impl Trial {
         let history = History::default();
         let producers = (1..=2).map(|id| clients::produce(&rig.bootstrap_members(), id, history.clone())).collect();
         let (members, leaving, observers, addresses, members_started) = Default::default();
-        let mut trial =
-            Self { history, session_ms, producers, members, members_started, leaving, observers, addresses, rig };
+        let mut trial = Self {
+            history,
+            session_ms,
+            producers,
+            has_transactions: false,
+            members,
+            members_started,
+            leaving,
+            observers,
+            addresses,
+            rig,
+        };
         GROUPS.repeat(2).into_iter().for_each(|group| trial.join(group));
         trial.observe_members();
         let topics = kohort_tests::requests::create_topics(clients::churned_topics());
@@ -59,6 +72,17 @@ impl Trial {
         trial.producers.push(clients::churn(trial.addresses.clone(), trial.history.clone()));
         trial.await_progress();
         trial
+    }
+
+    /// Adds a transactional producer for each protocol, and a reader.
+    pub fn start_transactions(&mut self) {
+        self.rig.create_topic(TRANSFERS, PARTITIONS);
+        let (addresses, history) = (&self.addresses, &self.history);
+        self.producers.push(clients::read_committed(addresses.clone(), history.clone()));
+        self.producers
+            .extend(PROTOCOLS.map(|protocol| clients::transact(protocol, addresses.clone(), history.clone())));
+        self.has_transactions = true;
+        self.await_work_of(&[TRANSACTIONS]);
     }
 
     fn join(&mut self, group: Group) {
@@ -85,9 +109,11 @@ impl Trial {
         }
     }
 
-    /// Waits until each partition has taken a new record, and each group has committed to each partition.
+    /// Waits until each partition has taken a new record, each group has committed to each partition, and each
+    /// transactional producer has committed.
     pub fn await_progress(&self) {
-        self.await_work_of(&[&GROUPS[..], &[PRODUCERS]].concat());
+        let transactions = self.has_transactions.then_some(TRANSACTIONS);
+        self.await_work_of(&[&GROUPS[..], &[PRODUCERS], transactions.as_slice()].concat());
     }
 
     /// Waits until each partition has taken a new record.
@@ -96,7 +122,9 @@ impl Trial {
     }
 
     fn await_work_of(&self, doers: &[&str]) {
-        let mut idle: Vec<_> = doers.iter().flat_map(|&doer| (0..PARTITIONS).map(move |index| (doer, index))).collect();
+        let count = |doer| if doer == TRANSACTIONS { PROTOCOLS.len() as i32 } else { PARTITIONS };
+        let mut idle: Vec<_> =
+            doers.iter().flat_map(|&doer| (0..count(doer)).map(move |index| (doer, index))).collect();
         let (mut seen, started) = (self.history.now(), Instant::now());
         while !idle.is_empty() {
             for event in self.history.since(seen) {
@@ -104,6 +132,9 @@ impl Trial {
                 match event {
                     Event::Acknowledged(placed) => idle.retain(|&it| it != (PRODUCERS, placed.partition)),
                     Event::Committed { group, partition, .. } => idle.retain(|&it| it != (group, partition)),
+                    Event::Ended(ended) if ended.outcome == Outcome::Committed => {
+                        idle.retain(|&it| it != (TRANSACTIONS, ended.id.producer as i32));
+                    }
                     _ => {}
                 }
             }
@@ -133,7 +164,14 @@ impl Trial {
 
     pub fn violations(&self) -> Vec<Violation> {
         let events = self.history.since(0);
-        history::check(&events, &self.log())
+        let mut violations = history::check(&events, &self.log());
+        if self.has_transactions {
+            let (mut lines, transfers) = (self.rig.lines(), Topic::named(TRANSFERS));
+            let records = (0..PARTITIONS).flat_map(|partition| lines.read_committed(&transfers, partition));
+            let visible: Vec<_> = records.map(|record| Value::parse(&record.value.unwrap())).collect();
+            violations.extend(atomicity::check(&events, &visible));
+        }
+        violations
     }
 
     pub fn assert_sound(&self) {
@@ -163,6 +201,13 @@ impl Trial {
         clients.into_iter().chain(std::mem::take(&mut self.observers).into_values()).for_each(Client::stop);
         self.assert_sound();
         eprintln!("{} records and {} events were checked", ends.iter().sum::<i64>(), self.history.now());
+        if self.has_transactions {
+            let ended = |outcome| {
+                let is_such = |event: &&Event| matches!(event, Event::Ended(it) if it.outcome == outcome);
+                (outcome, self.history.since(0).iter().filter(is_such).count())
+            };
+            eprintln!("and transactions: {:?}", [Outcome::Committed, Outcome::Aborted, Outcome::InDoubt].map(ended));
+        }
         replicas::compare(&mut self.rig);
     }
 }

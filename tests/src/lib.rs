@@ -1,5 +1,6 @@
 //! What the test suites share: a broker to test, and ways to wait for it.
 
+pub mod bare;
 pub mod cluster;
 pub mod errors;
 pub mod faulty_disk;
@@ -71,6 +72,11 @@ impl TestBroker {
 /// A topic or group name that no other test uses, so that tests can share a broker.
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{}", uuid::Uuid::new_v4().simple())
+}
+
+/// A number from the environment, which chooses a test's long form or its seed.
+pub fn variable(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.trim().parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
 /// Asks `probe` until it gives a value.

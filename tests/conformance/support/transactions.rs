@@ -77,22 +77,13 @@ impl Client {
         fetched(self.ask(&committed(fetch(topic, &[(0, offset)]))))
     }
 
-    /// What a `read_committed` consumer gets from partition 0, by Kafka's rules for clients.
+    /// What a `read_committed` consumer gets from partition 0.
     pub fn read_committed(&self, topic: &Topic) -> Vec<String> {
         let (mut offset, mut values) = (self.bounds(topic).0, Vec::new());
         loop {
             let reply = self.fetch_committed(topic, offset);
-            let (mut ahead, mut skipped) = (aborted(&reply), Vec::new());
             let Some(last) = batches(&reply).pop() else { return values };
-            for batch in batches(&reply) {
-                skipped.extend(ahead.extract_if(.., |(_, first)| *first < batch.next_offset()).map(|(id, _)| id));
-                if batch.flags & CONTROL != 0 {
-                    let aborts = batch.records.iter().any(|marker| marker.key.as_deref() == Some(&[0; 4]));
-                    skipped.retain(|&id| !aborts || id != batch.producer_id);
-                } else if batch.flags & TRANSACTIONAL == 0 || !skipped.contains(&batch.producer_id) {
-                    values.extend(batch.records.iter().map(Record::text));
-                }
-            }
+            values.extend(committed_records(&reply).iter().map(Record::text));
             offset = last.next_offset();
         }
     }

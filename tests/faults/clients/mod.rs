@@ -1,9 +1,11 @@
-//! The load: librdkafka's producers and consumers, and an observer of offsets. Each notes what it is told.
+//! The load: librdkafka's producers and consumers, transactions, and an observer of offsets. Each notes what it is
+//! told.
 
 mod churner;
 mod consumer;
 mod observer;
 mod producer;
+mod transactor;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,6 +16,7 @@ pub use consumer::{GROUPS, consume};
 pub use observer::observe;
 pub use producer::produce;
 use rdkafka::ClientConfig;
+pub use transactor::{PROTOCOLS, TRANSFERS, read_committed, transact};
 
 /// The topic that the clients share.
 pub const LEDGER: &str = "ledger";

@@ -7,8 +7,8 @@ use kafka_protocol::messages::txn_offset_commit_request::{
 use kafka_protocol::messages::*;
 use kohort_client::text;
 
-use super::{Topic, find_coordinators, produce};
-use crate::records::{Batch, TRANSACTIONAL};
+use super::{Topic, batches, find_coordinators, produce};
+use crate::records::{Batch, CONTROL, Record, TRANSACTIONAL};
 
 /// A transactional id, with the producer id and epoch that were given for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +29,22 @@ pub fn init_transactions(id: &str, timeout_ms: i32) -> InitProducerIdRequest {
 
 pub fn describe_transaction(id: &str) -> DescribeTransactionsRequest {
     DescribeTransactionsRequest::default().with_transactional_ids(vec![text(id)])
+}
+
+/// What a `read_committed` consumer takes from one partition of a Fetch reply, by Kafka's rules for clients.
+pub fn committed_records(reply: &fetch_response::PartitionData) -> Vec<Record> {
+    let mut ahead = reply.aborted_transactions.clone().unwrap_or_default();
+    let (mut skipped, mut records) = (Vec::new(), Vec::new());
+    for batch in batches(reply) {
+        skipped.extend(ahead.extract_if(.., |it| it.first_offset < batch.next_offset()).map(|it| it.producer_id.0));
+        if batch.flags & CONTROL != 0 {
+            let aborts = batch.records.iter().any(|marker| marker.key.as_deref() == Some(&[0; 4]));
+            skipped.retain(|&id| !aborts || id != batch.producer_id);
+        } else if batch.flags & TRANSACTIONAL == 0 || !skipped.contains(&batch.producer_id) {
+            records.extend(batch.records);
+        }
+    }
+    records
 }
 
 impl Transactional {
