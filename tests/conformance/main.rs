@@ -10,6 +10,7 @@ mod support;
 
 mod acls;
 mod api_versions;
+mod applications;
 mod classic_groups;
 mod cluster;
 mod compaction;
