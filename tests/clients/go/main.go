@@ -1,4 +1,4 @@
-// The worker for the Go libraries. Its first argument names the library; ../README.md has the rest.
+// The worker for the Go libraries. Its first argument names the library, or is "copier"; ../README.md has the rest.
 package main
 
 import (
@@ -109,6 +109,9 @@ func parseOptions(args []string) options {
 }
 
 func main() {
+	if os.Args[1] == "copier" {
+		runCopier(os.Args[2:])
+	}
 	lib, o := libraries[os.Args[1]], parseOptions(os.Args[2:])
 	leaves := map[string]func(){}
 	var running sync.WaitGroup
