@@ -1,6 +1,8 @@
 """The copier for confluent-kafka, and so for librdkafka. ../README.md says what it does."""
 
+import os
 import sys
+import threading
 import time
 from contextlib import closing
 from typing import Any
@@ -8,7 +10,13 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
 BOOTSTRAP, INPUT, OUTPUT, TRANSACTIONAL_ID = sys.argv[1:]
-COMMON: dict[str, Any] = {"bootstrap.servers": BOOTSTRAP, "reconnect.backoff.max.ms": 500, "log_level": 2}
+COMMON: dict[str, Any] = {
+    "bootstrap.servers": BOOTSTRAP,
+    "reconnect.backoff.max.ms": 500,
+    "log_level": 2,
+    # Going back to the bootstrap servers retires every broker: see `restart_when_stuck`.
+    "metadata.recovery.strategy": "none",
+}
 CONSUMER: dict[str, Any] = {
     "group.id": OUTPUT,
     "auto.offset.reset": "earliest",
@@ -18,8 +26,16 @@ CONSUMER: dict[str, Any] = {
     "heartbeat.interval.ms": 300,
 }
 MAX_RECORDS = 500
-# Without one, librdkafka can wait forever in a call during which its broker died.
 TIMEOUT_SECONDS = 8
+progress = threading.Event()
+
+
+def restart_when_stuck() -> None:
+    """librdkafka 2.16 keeps a retired broker as the group's coordinator, and then waits for it past any timeout."""
+    while progress.wait(TIMEOUT_SECONDS + 2):
+        progress.clear()
+    print(TRANSACTIONAL_ID, "is stuck in the library, and restarts", file=sys.stderr, flush=True)
+    os.execv(sys.executable, sys.orig_argv)
 
 
 def poll(consumer: Consumer, pending: list[tuple[int, int, bytes]]) -> None:
@@ -39,6 +55,7 @@ def copy_until_error() -> None:
     with closing(Consumer(COMMON | CONSUMER)) as consumer:
         consumer.subscribe([INPUT], on_revoke=lambda _, __: pending.clear())
         while True:
+            progress.set()
             poll(consumer, pending)
             if not pending:
                 continue
@@ -56,7 +73,9 @@ def copy_until_error() -> None:
             pending.clear()
 
 
+threading.Thread(target=restart_when_stuck, daemon=True).start()
 while True:
+    progress.set()
     try:
         copy_until_error()
     except KafkaException as error:
