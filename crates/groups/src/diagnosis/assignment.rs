@@ -147,9 +147,16 @@ fn uneven(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPart
         format!("It was made by {}.", author(group)),
         format!("The {assignor} assignor would give each member from {even_fewest} to {even_most}."),
     ];
+    let caution = match group.protocol {
+        Protocol::Consumer => "",
+        _ => {
+            "A member that shares no assignor with the others cannot join, so stop them all before the change, or \
+             in Java list both assignors for a first rolling restart. "
+        }
+    };
     let advice = format!(
         "Set {setting} on every member, unless equal partition numbers of several topics must stay together. \
-         `kohort assign` compares the assignors."
+         {caution}`kohort assign` compares the assignors."
     );
     let found = finding(FindingKind::UnevenAssignment, Health::Warning, summary, evidence, &advice);
     Some(Finding { members: ids([busiest, lightest]), ..found })
