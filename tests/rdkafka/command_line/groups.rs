@@ -61,6 +61,7 @@ async fn a_reset_is_a_preview_until_it_is_executed() {
     reset(&format!("--topic {topic} --to-offset 4 --execute")).ok();
     assert_eq!(kafka.view().protocol, Protocol::SelfAssigned);
     assert_row(&reset("--to-earliest").ok(), &format!("{topic} 0 4 0 repeats 4 records"));
+    assert!(reset("--to-earliest").ok().contains("commits over a reset"));
     assert_eq!(kafka.offsets(), [Some(4); 2]);
     let one_back = format!("--topic {topic}:1 --shift-by -1");
     let cases = [

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, civil};
 use kohort_client::{Client, Offsets, Position, TopicPartition};
 use kohort_groups::diagnosis::words::count;
-use kohort_views::OffsetChange;
+use kohort_views::{OffsetChange, Protocol};
 
 use super::gather;
 use super::source::no_such_group;
@@ -126,7 +126,8 @@ pub async fn execute(client: &Client, group: &str, changes: &[OffsetChange]) -> 
 
 pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
     let Arguments { group, topics, target, execute: is_executed, json } = arguments;
-    let members = gather::membership(client, &group).await?.map(|view| view.members.len());
+    let view = gather::membership(client, &group).await?;
+    let members = view.as_ref().map(|view| view.members.len());
     ensure!(members.is_some() || !topics.is_empty(), no_such_group(&group));
     let changes = plan(client, &group, &topics, &target).await?;
     ensure!(!changes.is_empty(), "group {group:?} has no offsets. Say with --topic which to set");
@@ -155,5 +156,14 @@ pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
         (.., None) => "This is a preview. There is no such group yet: --execute creates it.".to_owned(),
         _ => "This is a preview. Add --execute to make the change.".to_owned(),
     };
-    print(&format!("{}\n{ending}\n", table(["TOPIC", "PARTITION", "FROM", "TO", "EFFECT"], changes.iter().map(row))))
+    let caution = match view.map(|view| view.protocol) {
+        Some(Protocol::SelfAssigned) => {
+            "The group is self-assigned, so its consumers cannot be seen. One that still runs commits over a reset.\n"
+        }
+        _ => "",
+    };
+    print(&format!(
+        "{}\n{ending}\n{caution}",
+        table(["TOPIC", "PARTITION", "FROM", "TO", "EFFECT"], changes.iter().map(row))
+    ))
 }
