@@ -21,6 +21,8 @@ const SLOW_CALLS: usize = 10;
 const HARMLESS_CALLS: usize = 9;
 /// The least time without a call after which a storm is over.
 const CALM_MS: i64 = 30_000;
+/// A little more than history takes to tell a leave from a poll timeout.
+const UNSETTLED_MS: i64 = 3_000;
 /// How many of the seats that were left last a newcomer looks through for its own name.
 const MAX_SEARCHED: usize = 64;
 
@@ -180,12 +182,20 @@ fn last_beat<'a>(seat: &[Call<'a>]) -> Call<'a> {
     *seat.iter().rfind(|call| call.cause != Cause::MemberJoined).unwrap_or(&seat[0])
 }
 
+/// The last beat, unless that is a leave that may yet prove to be a poll timeout like the one before it.
+fn driving_beat<'a>(seat: &[Call<'a>], now_ms: i64) -> Call<'a> {
+    let last = last_beat(seat);
+    let is_unsettled = last.cause == Cause::MemberLeft && now_ms - last.at_ms < UNSETTLED_MS;
+    let before = seat.iter().rev().filter(|call| call.cause != Cause::MemberJoined).nth(1);
+    before.copied().filter(|call| is_unsettled && call.cause == Cause::PollTimeout).unwrap_or(last)
+}
+
 pub(super) fn find(group: &Group, recent: &[Event]) -> Option<Finding> {
     let calls = Some(calls(recent)).filter(|calls| calls.len() >= BURST_CALLS)?;
     let mut stormy = seats(&calls);
     stormy.retain(|seat| is_stormy(seat, group, &calls));
     stormy.sort_by_key(|seat| std::cmp::Reverse(seat.len()));
-    let worst = last_beat(stormy.first()?);
+    let worst = driving_beat(stormy.first()?, group.seen_at_ms);
     let since_ms = stormy.iter().map(|seat| seat[0].at_ms).min()?;
 
     let (mut rebalances, mut busy_ms) = (0, 0);
