@@ -80,6 +80,14 @@ fn author(group: &Group) -> String {
     }
 }
 
+fn provenance(group: &Group) -> String {
+    match group.generation {
+        // DescribeGroups does not tell a classic group's generation.
+        -1 => format!("The assignment was made by {}.", author(group)),
+        generation => format!("Generation {generation} was assigned by {}.", author(group)),
+    }
+}
+
 fn unowned(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPartition]) -> Option<Finding> {
     let unowned: Vec<_> = subscribed.iter().copied().filter(|partition| partition.owners.is_empty()).collect();
     if unowned.is_empty() {
@@ -87,7 +95,7 @@ fn unowned(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPar
     }
     let (owned, all) = (subscribed.len() - unowned.len(), subscribed.len());
     let summary = format!("The group covers {owned} of {}: nobody owns {}.", count(all, "partition"), names(&unowned));
-    let mut evidence = vec![format!("Generation {} was assigned by {}.", group.generation, author(group))];
+    let mut evidence = vec![provenance(group)];
     // Partitions are only ever added at the end, so a leader that has not heard of them leaves out just those.
     let lacks_only_the_last = subscribed
         .chunk_by(|a, b| a.topic == b.topic)
@@ -114,7 +122,7 @@ fn shared(group: &Group) -> Option<Finding> {
     let members: HashMap<_, _> = group.members.iter().map(|member| (&member.identity.member_id, member)).collect();
     let owner = |id: &String| members.get(id).map_or_else(|| id.clone(), |member| who(&member.identity));
     let mut evidence = each(shared.iter(), |it| format!("{} is owned by {}.", name(it), list(it.owners.iter(), owner)));
-    evidence.push(format!("Generation {} was assigned by {}.", group.generation, author(group)));
+    evidence.push(provenance(group));
     let summary = format!("More than one member owns {}, so records are processed twice.", names(&shared));
     let advice = "The assignor gives a partition to several members: fix it, or change partition.assignment.strategy.";
     let owners: BTreeSet<_> = shared.iter().flat_map(|partition| &partition.owners).cloned().collect();
