@@ -51,7 +51,7 @@ fn kohort(dir: &Path, arguments: &[&str]) -> (i32, String) {
 fn control_exists_only_when_asked_for_and_not_for_other_origins() {
     let dir = TempDir::new().unwrap();
     let plain = serve(&dir, &[]);
-    control(&plain, "reset", json!({}), 404);
+    assert!(control(&plain, "reset", json!({}), 404)["error"].to_string().contains("--control"));
     assert_eq!(control_paths(&plain), []);
     assert!(
         refusal(serve_in(dir.path()).args(["--port=0", "--control", "--override=kohort.http.listener=off"]))

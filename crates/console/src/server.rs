@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::routing::get;
 use axum::{Extension, Json, Router, middleware};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -110,6 +110,7 @@ async fn converse(stream: TcpStream, peer: SocketAddr, door: Option<Arc<HttpDoor
 
 fn router(routes: Vec<Route>, hosts: Hosts, door: Option<Arc<HttpDoor>>, nodes: Nodes) -> Router {
     let description = Json(openapi::describe(&routes));
+    let has_control = routes.iter().any(|route| route.path.starts_with("/control/"));
     let add = |router: Router<Nodes>, route: Route| router.route(&format!("{PREFIX}{}", route.path), route.handler);
     routes
         .into_iter()
@@ -119,12 +120,22 @@ fn router(routes: Vec<Route>, hosts: Hosts, door: Option<Arc<HttpDoor>>, nodes: 
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics::scrape))
         .merge(page::routes())
-        .fallback(|| async { Problem::new(StatusCode::NOT_FOUND, format!("no such path: see {PREFIX}/openapi.json")) })
+        .fallback(move |uri: Uri| async move { no_such_path(uri.path(), has_control) })
         .method_not_allowed_fallback(|| async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "no such method here") })
         .layer(middleware::from_fn(mark_busy))
         .layer(middleware::from_fn_with_state((door, nodes.clone()), login::identify))
         .layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
         .with_state(nodes)
+}
+
+fn no_such_path(path: &str, has_control: bool) -> Problem {
+    if !has_control && path.starts_with(&format!("{PREFIX}/control/")) {
+        return Problem::new(
+            StatusCode::NOT_FOUND,
+            "control is off: give --control to `kohort serve` or `kohort exec`",
+        );
+    }
+    Problem::new(StatusCode::NOT_FOUND, format!("no such path: see {PREFIX}/openapi.json"))
 }
 
 async fn readiness(visit: Visit) -> Result<&'static str, Problem> {
