@@ -77,6 +77,9 @@ pub fn list(list: &GroupList) -> String {
         ["GROUP", "HEALTH", "STATE", "PROTOCOL", "MEMBERS", "COVERAGE", "LAG", "BEHIND", "TOPICS", "FINDINGS"];
     let mut text =
         if list.groups.is_empty() { "No groups.\n".into() } else { table(headings, list.groups.iter().map(row)) };
+    if list.total > list.groups.len() {
+        _ = writeln!(text, "\n--limit leaves out {}.", count(list.total - list.groups.len(), "group"));
+    }
     if list.groups.iter().any(|group| group.health != Health::Healthy) {
         text += "\n`kohort group why GROUP` explains the findings.\n";
     }
