@@ -100,7 +100,8 @@ fn heading(group: &Group) -> String {
     facts.extend((group.generation > 0).then(|| format!("generation {}", group.generation)));
     facts.push(format!("coordinator {}", group.coordinator));
     let id = Cell::from(&group.id).styled(BOLD);
-    let mut text = format!("Group {id} is {}: {}\n", health(group.health), escape(&facts.join(", ")));
+    let verb = if group.health == Health::Warning { "has a" } else { "is" };
+    let mut text = format!("Group {id} {verb} {}: {}\n", health(group.health), escape(&facts.join(", ")));
     let mut progress =
         Vec::from_iter(group.coverage.map(|share| format!("{} of its partitions are owned", percent(share))));
     progress.extend(group.lag.map(|lag| format!("its lag is {}", count(lag as usize, "record"))));
