@@ -47,9 +47,14 @@ pub(crate) fn read<W>(value: &[u8]) -> Result<ClassicGroup<W>, BadRecord> {
         let protocols = Protocols::new([(group.protocol.as_deref().unwrap_or(""), value.bytes()?)]);
         let mut member = Member::new(identity, timeouts, protocols);
         member.assignment = Bytes::copy_from_slice(value.bytes()?);
+        if group.members.contains_key(&member.identity.member_id) {
+            return Err(BadRecord("names a member twice"));
+        }
         group.insert(member);
         value.tag_zero().map(drop)
     })?;
+    // The members then rebalance, and choose one.
+    group.leader.take_if(|leader| !group.members.contains_key(leader));
     if !group.members.is_empty() {
         group.phase = Phase::Stable;
     }

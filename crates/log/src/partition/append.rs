@@ -14,7 +14,9 @@ pub(crate) struct Terms {
 
 impl Partition {
     pub(crate) fn append(&self, batch: &[u8], terms: Terms, leader_epoch: i32, now_ms: i64) -> AppendResult {
-        let batch = Batch::parse(batch).ok_or(AppendError::NotABatch)?;
+        // One that would move the log's end backwards can only come from a damaged journal.
+        let batch = Batch::parse(batch).filter(|batch| batch.header.last_offset_delta() >= 0);
+        let batch = batch.ok_or(AppendError::NotABatch)?;
         let state = &mut *self.state.lock();
         let (ledger, header) = (&mut state.ledger, batch.header);
         if let Some(first) = ledger.producers.admit(header, terms, ledger.bounds.end, now_ms)? {

@@ -168,3 +168,13 @@ fn a_real_directory_is_locked_keeps_its_identity_and_may_hold_lost_and_found() {
     assert_eq!(open(5).unwrap().identity().data_shards, 3);
     assert!(dir.path().join("lost+found").is_dir());
 }
+
+#[test]
+fn a_batch_that_ends_before_it_starts_is_not_applied() {
+    let log = Log::new(1 << 30);
+    let mut batch = crate::batches::plain(&[message("", "a")]);
+    batch[23..27].copy_from_slice(&(-9i32).to_be_bytes());
+    assert_eq!(log.append(&batch), Err(kohort_log::AppendError::NotABatch));
+    log.advance_start(1);
+    assert_eq!(log.partition().bounds().end, 0);
+}

@@ -86,3 +86,19 @@ fn a_record_cut_short_is_an_error_and_an_unknown_kind_is_skipped() {
     }
     assert!(load(b"\0\x63", b"anything").is_ok());
 }
+
+#[test]
+fn a_stored_leader_that_is_no_member_is_replaced_and_a_repeated_member_is_an_error() {
+    let rig = Rig::new();
+    let load = |members: &[&str]| {
+        let mut value = Vec::new();
+        let mut out = kohort_machine::codec::Writer::new(&mut value, false);
+        out.i16(0).string("consumer").i32(1).string("range").string("absent");
+        out.array(members.iter(), |out, id| _ = out.string(id).string("c").string("h").i32(9_000).i32(0).i32(0));
+        let mut loader = Loader::<()>::new(rig.config.clone(), 0);
+        loader.replay(Record { key: b"\0\x02\0\x01g", value: Some(&value) })?;
+        loader.loaded(&mut rig.world.step(&mut Default::default()))
+    };
+    assert_eq!(&*load(&["m"]).unwrap().describe_group(5, &text(GROUP)).response.group_state, "PreparingRebalance");
+    assert!(load(&["m", "m"]).is_err());
+}
