@@ -46,13 +46,6 @@ mod on_linux {
         prlimit(Some(server.process().pid()), resource, Rlimit { current: current.or(maximum), maximum }).unwrap();
     }
 
-    fn peak_memory_bytes(server: &Server) -> usize {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", server.process().pid().as_raw_nonzero()));
-        let status = status.unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
-    }
-
     /// A file size limit of 0 fails every write, and needs no file system of the test's own.
     #[test]
     fn a_disk_that_takes_no_writes_at_all_is_outlasted() {
@@ -103,7 +96,7 @@ mod on_linux {
         let (small, large, wide) = (client.topic(1), client.topic(1), client.topic(200));
         client.write(&small, 0, &Batch::of([vec![1; 30_000]]));
         client.write(&large, 0, &Batch::of([vec![1; 900_000]]));
-        let before_bytes = peak_memory_bytes(&server);
+        let before_bytes = server.process().peak_memory_bytes();
 
         let requests = [
             encode_frame(12, 0, None, &fetch(&small, &[(0, 0)])),
@@ -120,7 +113,7 @@ mod on_linux {
             socket
         });
         assert_eq!(client.write(&small, 0, &Batch::of(["others are served"])), 1);
-        let grown_bytes = peak_memory_bytes(&server) - before_bytes;
+        let grown_bytes = server.process().peak_memory_bytes() - before_bytes;
         assert!(grown_bytes < 16 << 20, "memory grew by {grown_bytes} bytes");
         server.stop();
     }
@@ -128,7 +121,7 @@ mod on_linux {
     #[test]
     fn sizes_and_counts_that_are_only_claimed_cost_little_memory() {
         let server = Server::start(&[]);
-        let before_bytes = peak_memory_bytes(&server);
+        let before_bytes = server.process().peak_memory_bytes();
         let _unfinished = [(); 20].map(|()| {
             let client = server.client();
             client.send_bytes(&[&100_000_000u32.to_be_bytes()[..], &[0; 1000]].concat());
@@ -143,7 +136,7 @@ mod on_linux {
             assert_eq!(client.receive_frame(), None);
         }
         assert_eq!(server.client().node_id(), 1);
-        let grown_bytes = peak_memory_bytes(&server) - before_bytes;
+        let grown_bytes = server.process().peak_memory_bytes() - before_bytes;
         assert!(grown_bytes < 16 << 20, "memory grew by {grown_bytes} bytes");
     }
 }

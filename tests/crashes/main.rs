@@ -6,9 +6,12 @@ mod consumer_protocol;
 #[cfg(target_os = "linux")]
 mod container;
 mod control;
+#[cfg(target_os = "linux")]
+mod crowd;
 mod failover;
 mod groups;
 mod hardship;
+mod limits;
 mod load;
 mod partitions;
 mod server;

@@ -67,6 +67,8 @@ pub struct Server {
     port: u16,
     /// `key=value`, for the next start.
     pub settings: Vec<String>,
+    /// The hard limit, for the next start.
+    pub max_descriptors: Option<usize>,
     dir: TempDir,
 }
 
@@ -86,7 +88,7 @@ impl Server {
 
     fn on(port: u16, settings: &[&str]) -> Self {
         let settings = settings.iter().map(|setting| setting.to_string()).collect();
-        let mut server = Self { process: None, port, settings, dir: TempDir::new().unwrap() };
+        let mut server = Self { process: None, port, settings, max_descriptors: None, dir: TempDir::new().unwrap() };
         server.run();
         server
     }
@@ -94,7 +96,8 @@ impl Server {
     pub fn command(&self) -> Command {
         // Ignoring the signal makes a write past the file size limit fail, as one to a full disk does.
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, BINARY]);
+        let limit = self.max_descriptors.map(|most| format!("ulimit -n {most};")).unwrap_or_default();
+        shell.args(["-c", &format!(r#"{limit} trap '' XFSZ; exec "$0" "$@""#), BINARY]);
         let mut command = in_dir(shell, self.dir.path());
         command.args([
             BROKER_PROPERTIES,

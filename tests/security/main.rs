@@ -6,6 +6,8 @@ mod cluster;
 mod command_line;
 mod fixture;
 mod http;
+#[cfg(target_os = "linux")]
+mod memory;
 mod pki;
 mod sasl;
 mod scram_users;

@@ -5,10 +5,17 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 
 use kohort_client::Connection;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use tempfile::TempDir;
 
 const READY_FILE: &str = "ready.json";
+
+/// Raises this process's limit on descriptors as far as it goes, and returns it.
+pub fn allow_connections() -> usize {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    maximum.map_or(usize::MAX, |limit| limit as usize)
+}
 
 /// What `--ready-file` says.
 #[derive(serde::Deserialize)]
@@ -73,6 +80,13 @@ impl BrokerProcess {
 
     pub fn pid(&self) -> Pid {
         Pid::from_child(&self.child)
+    }
+
+    /// The most that has been resident at once. Only Linux tells.
+    pub fn peak_memory_bytes(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -15,6 +15,7 @@ mod broker;
 mod calls;
 mod clock;
 mod control;
+mod descriptors;
 mod fetch;
 mod groups;
 mod host;

@@ -206,7 +206,6 @@ fn new_identity(chosen_id: Option<String>, data_shards: u16) -> Identity {
 
 /// A single node's store with every default.
 pub(crate) fn default_store(disk: Arc<dyn Disk>, dir: &Path, data_shards: u16) -> Result<kohort_log::Options, Error> {
-    let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
     Ok(kohort_log::Options {
         disk,
         dir: std::path::absolute(dir).map_err(|cause| kohort_log::Error::Io { path: dir.to_owned(), cause })?,
@@ -215,8 +214,7 @@ pub(crate) fn default_store(disk: Arc<dyn Disk>, dir: &Path, data_shards: u16) -
         is_replicated: false,
         checkpoint_bytes: CHECKPOINT_BYTES,
         reserve_bytes: None,
-        // The rest are for sockets, and for the program that may embed the broker.
-        max_open_files: (descriptors / 4).clamp(16, 16_384) as usize,
+        max_open_files: crate::descriptors::for_segments(),
         on_failure: Box::new(|error| tracing::error!("{error}")),
     })
 }

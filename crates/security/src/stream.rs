@@ -10,6 +10,7 @@ use tokio_rustls::TlsStream;
 
 /// Six records, and small enough to stay in the processor's cache until they are decrypted.
 const READ_AHEAD_BYTES: usize = 100 << 10;
+const MIN_READ_AHEAD_BYTES: usize = 4 << 10;
 
 /// What is written over TLS may stay in the stream until it is flushed.
 pub enum Stream {
@@ -56,6 +57,8 @@ impl AsyncRead for Stream {
             Self::Plain(socket) => return Pin::new(socket).poll_read(context, buffer),
             Self::Tls(encrypted) => &mut encrypted.0,
         };
+        // A caller that reads little may stop at any time, and leave the rest to lie here.
+        stream.get_mut().0.ahead_bytes = buffer.remaining().clamp(MIN_READ_AHEAD_BYTES, READ_AHEAD_BYTES);
         let mut filled = buffer.filled().len();
         ready!(Pin::new(&mut *stream).poll_read(context, buffer))?;
         // A read gives one record, so go on with those that have already come. The next read meets any error again.
@@ -86,20 +89,21 @@ pub(crate) struct ReadAhead {
     socket: TcpStream,
     bytes: Vec<u8>,
     taken: usize,
+    ahead_bytes: usize,
 }
 
 impl ReadAhead {
     pub fn new(socket: TcpStream) -> Self {
-        Self { socket, bytes: Vec::new(), taken: 0 }
+        Self { socket, bytes: Vec::new(), taken: 0, ahead_bytes: MIN_READ_AHEAD_BYTES }
     }
 }
 
 impl AsyncRead for ReadAhead {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let Self { socket, bytes, taken } = self.get_mut();
+        let Self { socket, bytes, taken, ahead_bytes } = self.get_mut();
         if bytes.is_empty() {
             ready!(socket.poll_read_ready(context))?;
-            let mut fresh = Vec::with_capacity(READ_AHEAD_BYTES);
+            let mut fresh = Vec::with_capacity(*ahead_bytes);
             ready!(std::pin::pin!(socket.read_buf(&mut fresh)).poll(context))?;
             *bytes = fresh;
         }

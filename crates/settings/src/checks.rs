@@ -30,10 +30,25 @@ pub(crate) fn at_start(settings: &Settings) -> Result<(), Problem> {
 
 /// The checks on settings that can also be altered while running.
 pub(crate) fn topic_defaults(settings: &Settings) -> Result<(), Problem> {
+    if connection_overrides(settings)?.is_empty() && settings.get(MAX_CONNECTIONS_PER_IP) == 0 {
+        let why = "nobody could connect; name those who may in max.connections.per.ip.overrides";
+        return Err(settings.problem(MAX_CONNECTIONS_PER_IP, why));
+    }
     if settings.get(LOG_RETENTION_MS) == 0 {
         return Err(settings.problem(LOG_RETENTION_MS, "every record would be deleted at once; -1 means no limit"));
     }
     in_order(settings, LOG_CLEANER_MIN_COMPACTION_LAG_MS, LOG_CLEANER_MAX_COMPACTION_LAG_MS)
+}
+
+pub(crate) fn connection_overrides(settings: &Settings) -> Result<Vec<(String, usize)>, Problem> {
+    let read = |entry: &str| {
+        let (host, most) = entry.rsplit_once(':')?;
+        let host = Some(host.trim().trim_matches(['[', ']'])).filter(|host| !host.is_empty())?;
+        Some((host.to_owned(), most.trim().parse().ok()?))
+    };
+    let key = MAX_CONNECTIONS_PER_IP_OVERRIDES;
+    let entries: Option<_> = settings.get(key).split(',').filter(|entry| !entry.trim().is_empty()).map(read).collect();
+    entries.ok_or_else(|| settings.problem(key, "write host:count, with commas between them"))
 }
 
 pub(crate) fn data_dir(settings: &Settings, flag: Option<&Path>) -> Result<PathBuf, Problem> {

@@ -128,6 +128,11 @@ impl Settings {
         &self.data_dir
     }
 
+    /// The hosts in `max.connections.per.ip.overrides`, and their limits.
+    pub fn connection_overrides(&self) -> Vec<(String, usize)> {
+        crate::checks::connection_overrides(self).unwrap_or_default()
+    }
+
     /// `queued.max.request.bytes` as it applies: always a limit, and never below `socket.request.max.bytes`.
     pub fn request_memory_bytes(&self) -> usize {
         let key = keys::QUEUED_MAX_REQUEST_BYTES;

@@ -16,6 +16,8 @@ use crate::wire::{ErrorCode, ResponseError};
 
 /// A fetch that has some records but not `min_bytes` looks again this often at most, since each look reads them anew.
 const REREAD_PAUSE: Duration = Duration::from_millis(5);
+/// While memory for replies is short, a fetch stops once it has copied this much.
+const SPARING_BYTES: usize = 16 << 10;
 
 /// One partition of a reply.
 pub struct Fetched {
@@ -99,7 +101,7 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: 
     session.answer_bells();
     session.follow_acls(call);
     let mut looked = Vec::with_capacity(session.due.len());
-    let (mut left_bytes, mut at_least_one) = (max_bytes, true);
+    let (mut left_bytes, mut memory_bytes, mut at_least_one) = (max_bytes, 0, true);
     while let Some(key) = session.due.pop_front() {
         let Some(slot) = session.slots.get_mut(&key) else { continue };
         let limit = ReadLimit { max_bytes: slot.max_bytes.min(left_bytes), at_least_one, wait: Wait::No };
@@ -112,6 +114,11 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: 
             let spent = if read.bytes() == 0 && read.has_more { limit.max_bytes } else { read.bytes() };
             left_bytes = left_bytes.saturating_sub(spent);
             at_least_one &= read.bytes() == 0;
+            // Ranges of files cost no memory. The rest comes with the next fetch.
+            memory_bytes += read.memory.len();
+            if memory_bytes >= SPARING_BYTES && call.client.is_short_of_reply_memory() {
+                left_bytes = 0;
+            }
         }
         looked.push(Looked { key, outcome });
     }

@@ -11,6 +11,7 @@ use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 
+use super::limits::Limits;
 use crate::api::RefusedStarts;
 use crate::fetch::Startup;
 use crate::login::Session;
@@ -43,6 +44,8 @@ pub struct Client {
     pub groups: Mutex<HashSet<StrBytes>>,
     /// The API of the request that is waiting behind those that have started, or [`NO_REQUEST`].
     pub(super) next_key: AtomicI16,
+    /// Once it is being served.
+    pub(super) limits: Option<Arc<Limits>>,
     pub(super) is_stopping: AtomicBool,
     /// The last request has proposed its writes, and only waits for them.
     pub(super) has_proposed: AtomicBool,
@@ -64,6 +67,7 @@ impl Client {
             has_arrived: AtomicBool::new(false),
             groups: Mutex::default(),
             next_key: AtomicI16::new(NO_REQUEST),
+            limits: None,
             is_stopping: AtomicBool::new(false),
             has_proposed: AtomicBool::new(false),
         }
@@ -72,6 +76,11 @@ impl Client {
     /// As ACLs name it: `User:alice`, or `User:ANONYMOUS` until it has logged in.
     pub fn principal(&self) -> &str {
         self.principal.as_deref().unwrap_or(kohort_security::ANONYMOUS)
+    }
+
+    /// Whether so many replies are waiting for slow readers that this one's should take little memory.
+    pub fn is_short_of_reply_memory(&self) -> bool {
+        self.limits.as_deref().is_some_and(Limits::is_short_of_reply_memory)
     }
 
     /// Lets the next write start: this one has its place in the log, so the two can share a wait for the disk.

@@ -10,13 +10,15 @@ use std::time::Duration;
 
 use kafka_protocol::protocol::StrBytes;
 use kohort_security::Stream;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, Sleep};
 
 use super::Client;
 use super::client::NO_REQUEST;
-use super::inbox::{Inbox, Limits};
+use super::inbox::Inbox;
+use super::limits::{LARGE_BYTES, Limits, Part, Share};
 use super::outbox::Outbox;
+use super::progress::PERIOD;
 use crate::api::{self, Api, Pace, Started};
 use crate::broker::Broker;
 use crate::wire::{Frame, Hangup};
@@ -26,26 +28,30 @@ const MAX_IN_FLIGHT: usize = 256;
 const MAX_IN_FLIGHT_BYTES: usize = 8 << 20;
 /// How long a client may stall in the middle of a frame that holds a share of the broker's request memory.
 const MAX_STALL: Duration = Duration::from_secs(30);
+const KEPT_IN_FLIGHT: usize = 8;
 
 pub async fn serve(
     broker: Arc<Broker>,
     stream: Stream,
-    client: Client,
+    mut client: Client,
     limits: Arc<Limits>,
     stop: oneshot::Receiver<()>,
 ) {
+    client.limits = Some(limits.clone());
     let mut connection = Connection {
         broker: &broker,
         client: &client,
         client_id: StrBytes::new(),
         stream,
-        max_idle: limits.idle,
+        limits: &limits,
         timer: pin!(tokio::time::sleep(limits.idle.min(MAX_STALL))),
         last_active: Instant::now(),
-        inbox: Inbox::new(limits),
+        is_watched: false,
+        inbox: Inbox::new(&limits),
         in_flight: VecDeque::new(),
         in_flight_bytes: 0,
-        outbox: Outbox::default(),
+        pipelined: limits.pipelined.part(),
+        outbox: Outbox::new(&limits),
         stop: Some(stop),
         hangup: None,
     };
@@ -71,7 +77,7 @@ struct InFlight<'a> {
     api: &'static Api,
     started_at: std::time::Instant,
     bytes: usize,
-    _memory: Option<OwnedSemaphorePermit>,
+    memory: Option<Share<'a>>,
 }
 
 struct Connection<'a> {
@@ -80,13 +86,16 @@ struct Connection<'a> {
     /// The last request's, kept since it is nearly always the next one's.
     client_id: StrBytes,
     stream: Stream,
-    inbox: Inbox,
+    inbox: Inbox<'a>,
     in_flight: VecDeque<InFlight<'a>>,
     in_flight_bytes: usize,
-    outbox: Outbox,
-    max_idle: Duration,
+    pipelined: Part<'a>,
+    outbox: Outbox<'a>,
+    limits: &'a Limits,
     timer: Pin<&'a mut Sleep>,
     last_active: Instant,
+    /// The timer fires within [`PERIOD`], since the connection holds memory that others could use.
+    is_watched: bool,
     /// `None` once the broker is stopping.
     stop: Option<oneshot::Receiver<()>>,
     /// Once set, no more requests start, and the connection ends when the earlier ones are answered.
@@ -126,7 +135,12 @@ impl Connection<'_> {
         if was_active {
             self.last_active = Instant::now();
         }
-        if self.is_over() || self.is_idle(context) { Poll::Ready(()) } else { Poll::Pending }
+        self.pipelined.set(self.in_flight_bytes - self.in_flight.front().map_or(0, |oldest| oldest.bytes));
+        if !self.outbox.end_turn() {
+            self.hangup = Some(Hangup::because("its unread reply does not fit in kohort.queued.max.response.bytes"));
+            return Poll::Ready(());
+        }
+        if self.is_over() || self.is_overdue(context) { Poll::Ready(()) } else { Poll::Pending }
     }
 
     fn note_next(&mut self) {
@@ -163,6 +177,7 @@ impl Connection<'_> {
             Ok(frame) => self.outbox.push(frame),
             Err(hangup) => {
                 self.in_flight.clear();
+                self.in_flight_bytes = 0;
                 self.hangup = Some(hangup);
             }
         }
@@ -198,8 +213,10 @@ impl Connection<'_> {
                 self.deliver(reply);
             }
             reply => {
+                // A group's joins wait for each other, so they must not wait for each other's memory.
+                let memory = memory.filter(|_| api.pace != Pace::Parks || bytes > LARGE_BYTES);
                 self.in_flight_bytes += bytes;
-                self.in_flight.push_back(InFlight { reply, api, started_at, bytes, _memory: memory });
+                self.in_flight.push_back(InFlight { reply, api, started_at, bytes, memory });
             }
         }
         true
@@ -221,6 +238,7 @@ impl Connection<'_> {
                 && self.client.has_proposed.load(Relaxed)
                 && self.in_flight.len() < MAX_IN_FLIGHT
                 && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES
+                && self.limits.may_pipeline()
     }
 
     fn is_over(&self) -> bool {
@@ -230,19 +248,58 @@ impl Connection<'_> {
         self.inbox.is_closed && is_parked || is_ending && self.in_flight.is_empty() && self.outbox.is_empty()
     }
 
-    /// The timer is moved only when it fires, since a busy connection would move it with every request.
-    fn is_idle(&mut self, context: &mut Context) -> bool {
+    fn holds_memory(&self) -> bool {
+        self.inbox.has_loan()
+            || self.inbox.pool().is_some()
+            || self.outbox.holds_memory()
+            || self.in_flight.capacity() > KEPT_IN_FLIGHT
+            || self.in_flight.front().is_some_and(|oldest| oldest.memory.is_some())
+    }
+
+    /// The timer is seldom moved but when it fires, since a busy connection would move it with every request.
+    fn is_overdue(&mut self, context: &mut Context) -> bool {
+        if !self.is_watched && self.holds_memory() {
+            let now = Instant::now();
+            self.is_watched = true;
+            // This starts its clocks.
+            self.is_in_the_way(now);
+            self.timer.as_mut().reset(now + PERIOD);
+        }
         while self.timer.as_mut().poll(context).is_ready() {
             let now = Instant::now();
+            if self.is_in_the_way(now) {
+                self.hangup = Some(Hangup::because("it stalled while it held memory that others need"));
+                return true;
+            }
+            // One that is still busy has them back within a few reads.
+            self.inbox.rest();
+            self.in_flight.shrink_to(KEPT_IN_FLIGHT);
             if !self.in_flight.is_empty() || self.inbox.awaits_memory() {
                 self.last_active = now;
             }
-            let allowed = if self.inbox.holds_memory() { self.max_idle.min(MAX_STALL) } else { self.max_idle };
+            let allowed = if self.inbox.pool().is_some() { self.limits.idle.min(MAX_STALL) } else { self.limits.idle };
             if self.last_active + allowed <= now {
                 return true;
             }
-            self.timer.as_mut().reset((self.last_active + allowed).min(now + MAX_STALL));
+            self.is_watched = self.holds_memory();
+            let next = now + if self.is_watched { PERIOD } else { MAX_STALL };
+            self.timer.as_mut().reset((self.last_active + allowed).min(next));
         }
         false
+    }
+
+    /// Whether the client has stopped sending or reading while it holds memory that is short.
+    fn is_in_the_way(&mut self, now: Instant) -> bool {
+        let pool = match self.in_flight.front() {
+            // It is the broker that keeps the client waiting.
+            Some(oldest) if oldest.api.pace != Pace::Parks && !matches!(self.inbox.peek(), Ok(None)) => None,
+            Some(InFlight { api, memory: Some(_), bytes, .. }) if api.pace == Pace::Parks => {
+                Some(self.limits.pool_for(*bytes))
+            }
+            _ => self.inbox.pool(),
+        };
+        let sending = self.inbox.progress.has_stalled(pool.is_some(), now);
+        let reading = self.outbox.progress.has_stalled(self.outbox.holds_memory(), now);
+        sending && pool.is_some_and(|pool| pool.is_awaited()) || reading && self.limits.is_short_of_reply_memory()
     }
 }

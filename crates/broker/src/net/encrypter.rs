@@ -12,6 +12,7 @@ use kohort_security::Stream;
 use tokio::io::AsyncWrite;
 use tokio::task::JoinHandle;
 
+use super::limits::OWN_BYTES;
 use crate::wire::Chunk;
 
 /// Eight full records. They are still in the processor's cache when they are encrypted, and again when they are sent.
@@ -26,8 +27,8 @@ thread_local! {
 
 #[derive(Default)]
 pub(super) struct Encrypter {
-    /// The stream has records that the socket has yet to take.
-    pub has_unsent: bool,
+    /// How much the stream has encrypted that the socket may have yet to take.
+    pub unsent_bytes: usize,
     turn_bytes: usize,
     /// The start of the first chunk, which is being read from the disk.
     cold: Option<JoinHandle<io::Result<Vec<u8>>>>,
@@ -41,11 +42,13 @@ impl Encrypter {
         stream: &mut Stream,
         chunks: &VecDeque<Chunk>,
         offset: usize,
+        is_short_of_memory: bool,
     ) -> Poll<io::Result<usize>> {
         let mut stream = Pin::new(stream);
-        if self.has_unsent {
+        let piece_bytes = if is_short_of_memory { OWN_BYTES } else { PIECE_BYTES };
+        if self.unsent_bytes > 0 {
             ready!(stream.poll_flush(context))?;
-            self.has_unsent = false;
+            self.unsent_bytes = 0;
             return Poll::Ready(Ok(0));
         }
         let Some(first) = chunks.front() else { return Poll::Pending };
@@ -58,19 +61,19 @@ impl Encrypter {
                 self.cold = None;
                 stream.poll_write(context, &piece)
             }
-            (None, Chunk::Memory(bytes)) if chunks.len() == 1 || bytes.len() - offset >= PIECE_BYTES => {
-                stream.poll_write(context, &bytes[offset..bytes.len().min(offset + PIECE_BYTES)])
+            (None, Chunk::Memory(bytes)) if chunks.len() == 1 || bytes.len() - offset >= piece_bytes => {
+                stream.poll_write(context, &bytes[offset..bytes.len().min(offset + piece_bytes)])
             }
             (None, _) => PIECE.with_borrow_mut(|piece| {
                 piece.resize(PIECE_BYTES, 0);
-                match (gather(piece, chunks, offset), first) {
-                    (0, Chunk::File(range)) => self.read_cold(range, offset).map(|()| 0).into(),
+                match (gather(&mut piece[..piece_bytes], chunks, offset), first) {
+                    (0, Chunk::File(range)) => self.read_cold(range, offset, piece_bytes).map(|()| 0).into(),
                     (filled, _) => stream.as_mut().poll_write(context, &piece[..filled]),
                 }
             }),
         };
         let written = ready!(written)?;
-        (self.has_unsent, self.turn_bytes) = (written > 0, self.turn_bytes + written);
+        (self.unsent_bytes, self.turn_bytes) = (written, self.turn_bytes + written);
         Poll::Ready(Ok(written))
     }
 
@@ -78,9 +81,9 @@ impl Encrypter {
         self.turn_bytes = 0;
     }
 
-    fn read_cold(&mut self, range: &FileRange, offset: usize) -> io::Result<()> {
+    fn read_cold(&mut self, range: &FileRange, offset: usize, piece_bytes: usize) -> io::Result<()> {
         let (file, position) = (range.open().map_err(io::Error::other)?, range.range.start + offset as u64);
-        let mut piece = vec![0; PIECE_BYTES.min(range.bytes() - offset)];
+        let mut piece = vec![0; piece_bytes.min(range.bytes() - offset)];
         let read = move || file.read_exact_at(&mut piece, position, Wait::Yes).map(|()| piece);
         self.cold = Some(tokio::task::spawn_blocking(read));
         Ok(())

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use kohort_cluster::Gateway;
@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 
+use super::addresses::Addresses;
 use super::reception::Reception;
 use super::sockets::Socket;
 use super::{Client, Sockets};
@@ -56,23 +57,36 @@ impl Reception {
         let mut connections = JoinSet::new();
         // Dropping a connection's sender tells it to stop.
         let mut stoppers = HashMap::default();
+        let mut addresses = Addresses::default();
+        // When the current second began, and how many have been accepted in it.
+        let (mut second, mut recent) = (Instant::now(), 0);
         loop {
-            let has_room = self.has_room(connections.len());
+            if second.elapsed() >= Duration::from_secs(1) {
+                (second, recent) = (Instant::now(), 0);
+            }
+            let has_room = self.has_room(connections.len(), recent);
             tokio::select! {
                 biased;
                 _ = &mut stopped => break,
                 Some(ended) = connections.join_next_with_id() => {
-                    stoppers.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+                    if let Some((_, ip)) = stoppers.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id)) {
+                        addresses.release(ip);
+                    }
                 }
                 // The limit can be raised while no connection ends.
                 () = tokio::time::sleep(ACCEPT_BACKOFF), if !has_room => {}
-                // Past `max.connections`, clients wait in the backlog, as on Kafka.
+                // Past `max.connections` or the rate, clients wait in the backlog, as on Kafka.
                 accepted = next(&mut sockets), if has_room => match accepted {
                     Ok((stream, address, socket)) => {
+                        recent += 1;
+                        let ip = address.ip().to_canonical();
+                        if !self.count(&mut addresses, ip).await {
+                            continue;
+                        }
                         let (stop, stopped) = oneshot::channel::<()>();
                         let client = Client::new(&ids, address, socket.name.clone());
                         let serve = self.clone().receive(stream, client, socket.entrance.clone(), stopped);
-                        stoppers.insert(connections.spawn(serve).id(), stop);
+                        stoppers.insert(connections.spawn(serve).id(), (stop, ip));
                     }
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");

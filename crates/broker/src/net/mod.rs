@@ -1,11 +1,14 @@
 //! Sockets: listeners, and for each connection its requests in and its replies out.
 
+mod addresses;
 mod client;
 mod connection;
 mod encrypter;
 mod inbox;
+mod limits;
 mod listeners;
 mod outbox;
+mod progress;
 mod reception;
 mod sockets;
 

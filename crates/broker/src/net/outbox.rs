@@ -10,25 +10,61 @@ use tokio::io::Interest;
 use tokio::net::TcpStream;
 
 use super::encrypter::Encrypter;
+use super::limits::{Limits, OWN_BYTES, Part};
+use super::progress::Progress;
 use crate::wire::{Chunk, Frame};
 
 /// With this much unsent, a connection starts no more requests. A client that stops reading stops being served.
 const FULL_BYTES: usize = 256 << 10;
 /// Replies up to this size are copied together, so that one write sends them all.
 const JOINED_BYTES: usize = 16 << 10;
+const KEPT_CHUNKS: usize = 16;
 
-#[derive(Default)]
-pub struct Outbox {
+pub struct Outbox<'a> {
+    limits: &'a Limits,
     chunks: VecDeque<Chunk>,
     /// Of the first chunk.
     sent_bytes: usize,
     unsent_bytes: usize,
+    memory_bytes: usize,
+    /// What was left in memory when the socket last took no more, if that was over [`OWN_BYTES`].
+    counted: Part<'a>,
+    pub progress: Progress,
     encrypter: Encrypter,
 }
 
-impl Outbox {
+impl<'a> Outbox<'a> {
+    pub fn new(limits: &'a Limits) -> Self {
+        let (chunks, sent_bytes, unsent_bytes, memory_bytes, progress, encrypter) = Default::default();
+        Self {
+            limits,
+            chunks,
+            sent_bytes,
+            unsent_bytes,
+            memory_bytes,
+            counted: limits.unsent.part(),
+            progress,
+            encrypter,
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.chunks.is_empty() && !self.encrypter.has_unsent
+        self.chunks.is_empty() && self.encrypter.unsent_bytes == 0
+    }
+
+    pub fn holds_memory(&self) -> bool {
+        self.counted.bytes() > 0
+    }
+
+    /// Counts what the socket has not taken. Returns whether the broker has the memory to keep it.
+    pub fn end_turn(&mut self) -> bool {
+        if self.chunks.is_empty() {
+            self.chunks.shrink_to(KEPT_CHUNKS);
+        }
+        let bytes = self.memory_bytes + self.encrypter.unsent_bytes;
+        let has_grown = bytes > self.counted.bytes().max(OWN_BYTES);
+        self.counted.set(if bytes > OWN_BYTES { bytes } else { 0 });
+        !has_grown || self.limits.may_keep_unsent(bytes)
     }
 
     /// The connection's task has been woken.
@@ -37,12 +73,13 @@ impl Outbox {
     }
 
     pub fn is_full(&self) -> bool {
-        self.unsent_bytes >= FULL_BYTES
+        self.unsent_bytes >= FULL_BYTES || self.memory_bytes > OWN_BYTES && self.limits.is_short_of_reply_memory()
     }
 
     pub fn push(&mut self, frame: Frame) {
         for chunk in frame.finish() {
             self.unsent_bytes += chunk.bytes();
+            self.memory_bytes += chunk.memory_bytes();
             match (self.chunks.back_mut(), chunk) {
                 (Some(Chunk::Memory(last)), Chunk::Memory(next)) if last.len() + next.len() <= JOINED_BYTES => {
                     last.extend_from_slice(&next);
@@ -56,13 +93,18 @@ impl Outbox {
     pub fn poll_send(&mut self, context: &mut Context, stream: &mut Stream) -> Poll<io::Result<()>> {
         let sent = ready!(match stream {
             Stream::Plain(socket) => self.poll_send_plain(context, socket),
-            encrypted => self.encrypter.poll_send(context, encrypted, &self.chunks, self.sent_bytes),
+            encrypted => {
+                let is_short = self.limits.is_short_of_reply_memory();
+                self.encrypter.poll_send(context, encrypted, &self.chunks, self.sent_bytes, is_short)
+            }
         })?;
         self.sent_bytes += sent;
         self.unsent_bytes -= sent;
-        while let Some(bytes) = self.chunks.front().map(Chunk::bytes).filter(|bytes| *bytes <= self.sent_bytes) {
+        self.progress.note(sent);
+        while let Some(chunk) = self.chunks.front().filter(|chunk| chunk.bytes() <= self.sent_bytes) {
+            self.sent_bytes -= chunk.bytes();
+            self.memory_bytes -= chunk.memory_bytes();
             self.chunks.pop_front();
-            self.sent_bytes -= bytes;
         }
         Poll::Ready(Ok(()))
     }

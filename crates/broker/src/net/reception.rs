@@ -1,5 +1,6 @@
 //! From an accepted socket to a caller with a name, who is passed to the broker or to the cluster.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,11 +11,13 @@ use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::inbox::Limits;
+use super::addresses::Addresses;
+use super::limits::Limits;
 use super::{Client, connection};
 use crate::access::{Authorizer, CLUSTER, Operation, Resource};
 use crate::boot::Gate;
 use crate::broker::Broker;
+use crate::descriptors;
 use crate::login::{Door, Session};
 
 /// A node that has not caught up with its cluster within this time sends the client away to try another.
@@ -36,18 +39,40 @@ pub(super) struct Reception {
     limits: Arc<Limits>,
     /// It has no ACLs, and decides until the node has caught up: an operator needs a cluster most when it is down.
     early: Authorizer,
+    /// They too apply until then.
+    first_settings: Arc<Settings>,
+    /// The connections that leave the store its descriptors.
+    affordable: usize,
 }
 
 impl Reception {
     pub fn new(settings: &Settings, gate: Gate, gateway: Option<Gateway>) -> Self {
-        Self { gate, gateway, limits: Arc::new(Limits::new(settings)), early: Authorizer::new(settings) }
+        let (limits, early) = (Arc::new(Limits::new(settings)), Authorizer::new(settings));
+        Self {
+            gate,
+            gateway,
+            limits,
+            early,
+            first_settings: settings.clone().into(),
+            affordable: descriptors::for_clients(),
+        }
     }
 
-    pub fn has_room(&self, connections: usize) -> bool {
-        self.gate
-            .borrow()
-            .as_ref()
-            .is_none_or(|broker| connections < broker.catalog.settings().get(keys::MAX_CONNECTIONS) as usize)
+    /// Whether another may join the open `connections`, of which `recent` came within this second.
+    pub fn has_room(&self, connections: usize, recent: usize) -> bool {
+        let settings = self.settings();
+        connections < self.affordable.min(settings.get(keys::MAX_CONNECTIONS) as usize)
+            && recent < settings.get(keys::MAX_CONNECTION_CREATION_RATE) as usize
+    }
+
+    fn settings(&self) -> Arc<Settings> {
+        self.gate.borrow().as_ref().map_or_else(|| self.first_settings.clone(), |broker| broker.catalog.settings())
+    }
+
+    /// Counts a connection from `address`, unless that has too many.
+    pub async fn count(&self, addresses: &mut Addresses, address: IpAddr) -> bool {
+        let counted = addresses.admit(address, &self.settings()).await;
+        counted.inspect_err(|most| tracing::info!("refused {address}: max.connections.per.ip allows it {most}")).is_ok()
     }
 
     pub async fn receive(
@@ -82,7 +107,8 @@ impl Reception {
             let mut first = [0];
             timeout(patience, socket.peek(&mut first)).await.ok()?.ok()?;
             if first == [byte] {
-                gateway.adopt_peer(socket.into_std().ok()?);
+                // It counts against the limits on connections until it ends.
+                let _ = gateway.adopt_peer(socket.into_std().ok()?).await;
                 return None;
             }
         }
@@ -94,7 +120,7 @@ impl Reception {
             && timeout(self.limits.idle, stream.peek()).await.ok()?.ok()? == MAGIC_BYTE
         {
             if client.session.as_deref().is_none_or(Session::is_valid) {
-                gateway.adopt_operator(stream, client.address, self.rights(&client));
+                let _ = gateway.adopt_operator(stream, client.address, self.rights(&client)).await;
             }
             return None;
         }

@@ -13,6 +13,10 @@ impl Chunk {
             Self::File(range) => range.bytes(),
         }
     }
+
+    pub fn memory_bytes(&self) -> usize {
+        if let Self::Memory(bytes) = self { bytes.len() } else { 0 }
+    }
 }
 
 /// A reply as a list of buffers and file ranges. The default is no reply at all.

@@ -11,6 +11,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::Node;
@@ -38,14 +39,14 @@ pub struct Gateway {
 
 impl Gateway {
     /// Takes over a connection that is to be treated like one to the controller listener.
-    pub fn adopt_peer(&self, socket: std::net::TcpStream) {
+    pub fn adopt_peer(&self, socket: std::net::TcpStream) -> JoinHandle<io::Result<()>> {
         let gateway = self.clone();
-        self.runtime.spawn(async move { gateway.admit(TcpStream::from_std(socket)?).await });
+        self.runtime.spawn(async move { gateway.admit(TcpStream::from_std(socket)?).await })
     }
 
     /// Takes over a client's connection whose next byte is [`MAGIC_BYTE`](crate::MAGIC_BYTE).
-    pub fn adopt_operator(&self, stream: Stream, address: SocketAddr, rights: Rights) {
-        self.runtime.spawn(self.clone().serve(stream, address, rights));
+    pub fn adopt_operator(&self, stream: Stream, address: SocketAddr, rights: Rights) -> JoinHandle<io::Result<()>> {
+        self.runtime.spawn(self.clone().serve(stream, address, rights))
     }
 
     pub(super) fn node(&self) -> Option<Arc<Node>> {

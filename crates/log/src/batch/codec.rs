@@ -12,6 +12,8 @@ pub const MAX_DECOMPRESSED_BYTES: usize = 128 << 20;
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 const XERIAL_VERSIONS: [u8; 8] = [0, 0, 0, 1, 0, 0, 0, 1];
 const XERIAL_BLOCK_BYTES: usize = 32 << 10;
+/// `ZSTD_error_dstSize_tooSmall`, as a function returns it.
+const ZSTD_OUTPUT_IS_FULL: usize = 70usize.wrapping_neg();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
@@ -92,10 +94,19 @@ fn expand_zstd(input: &[u8], output: &mut Vec<u8>, limit_bytes: usize) -> io::Re
         // Making a context costs more than expanding a small batch.
         static CONTEXT: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::default();
     }
-    CONTEXT.with_borrow_mut(|context| {
-        context.reset(zstd::zstd_safe::ResetDirective::SessionOnly).map_err(|_| io::ErrorKind::InvalidData)?;
-        expand(zstd::stream::read::Decoder::with_context(input, context), output, limit_bytes)
-    })
+    // In one piece, straight into the output. As a stream, the context would also fill and keep a window of up to
+    // 128 MiB, whose size the batch chooses.
+    let mut room_bytes = input.len().saturating_mul(8).max(64 << 10);
+    loop {
+        output.reserve_exact(room_bytes.min(limit_bytes + 1));
+        match CONTEXT.with_borrow_mut(|context| context.decompress(output, input)) {
+            Ok(bytes) => return within(bytes, limit_bytes),
+            Err(ZSTD_OUTPUT_IS_FULL) => within(output.capacity(), limit_bytes)?,
+            Err(_) => return Err(io::ErrorKind::InvalidData.into()),
+        }
+        room_bytes = output.capacity().saturating_mul(16);
+        *output = Vec::new();
+    }
 }
 
 fn expand_snappy(input: &[u8], output: &mut Vec<u8>, limit_bytes: usize) -> io::Result<()> {

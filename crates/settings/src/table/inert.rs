@@ -1,6 +1,6 @@
 //! Kafka's settings that have no effect on Kohort, and that files, compose files and tools set all the same.
 
-use super::keys::{INT_MAX, LONG_MAX};
+use super::keys::LONG_MAX;
 use super::{Row, row};
 use crate::value::Kind;
 
@@ -87,9 +87,6 @@ pub(crate) static INERT: &[Row] = &[
     long("log.flush.scheduler.interval.ms", LONG_MAX),
     int("log.flush.start.offset.checkpoint.interval.ms", "60000").min(0),
     int("log.roll.jitter.hours", "0").min(0),
-    int("max.connection.creation.rate", INT_MAX).min(0).dynamic(),
-    int("max.connections.per.ip", INT_MAX).min(0).dynamic(),
-    string("max.connections.per.ip.overrides", "").dynamic(),
     list("metric.reporters", "org.apache.kafka.common.metrics.JmxReporter").dynamic(),
     int("metrics.num.samples", "2").min(1),
     string("metrics.recording.level", "INFO"),

@@ -64,13 +64,19 @@ keys! {
     SASL_SERVER_MAX_RECEIVE_SIZE: i32 = row("sasl.server.max.receive.size").default("32768").min(1);
     /// The largest request. A longer one closes its connection.
     SOCKET_REQUEST_MAX_BYTES: i32 = row("socket.request.max.bytes").default("104857600").min(1);
-    /// Memory for the requests of all connections together. Zero or less means the default, which grows to
+    /// Memory for all requests over 2 MiB together. Zero or less means the default, which grows to
     /// `socket.request.max.bytes` if that is larger.
-    QUEUED_MAX_REQUEST_BYTES: i64 = row("queued.max.request.bytes").default("536870912");
+    QUEUED_MAX_REQUEST_BYTES: i64 = row("queued.max.request.bytes").default("134217728");
     /// How long a connection may be silent before it is closed. A negative value means for ever.
     CONNECTIONS_MAX_IDLE_MS: i64 = row("connections.max.idle.ms").default("600000");
     /// The most connections open at once.
     MAX_CONNECTIONS: i32 = row("max.connections").default(INT_MAX).min(0).dynamic();
+    /// The most accepted in a second.
+    MAX_CONNECTION_CREATION_RATE: i32 = row("max.connection.creation.rate").default(INT_MAX).min(0).dynamic();
+    /// The most from one address. Further ones are closed at once.
+    MAX_CONNECTIONS_PER_IP: i32 = row("max.connections.per.ip").default(INT_MAX).min(0).dynamic();
+    /// Hosts or addresses with another limit, as in `app.example:500,127.0.0.1:20`.
+    MAX_CONNECTIONS_PER_IP_OVERRIDES: String = row("max.connections.per.ip.overrides").default("").dynamic();
     /// The most record bytes in one Fetch reply. The first batch is sent whatever its size.
     FETCH_MAX_BYTES: i32 = row("fetch.max.bytes").default("57671680").min(1024);
     /// The most fetch sessions kept. Further consumers name all their partitions in each request.
@@ -230,6 +236,8 @@ keys! {
     KOHORT_TOPICS: Option<String> = row("kohort.topics").unlisted();
     /// The ordered logs that partitions are spread over. Fixed at the first start.
     KOHORT_SHARDS: i32 = row("kohort.shards").default("12").between(1, 1024);
+    /// Memory for all replies that clients have yet to read.
+    KOHORT_QUEUED_MAX_RESPONSE_BYTES: i64 = row("kohort.queued.max.response.bytes").default("100663296").min(1);
     /// Free disk space below which records and commits are refused, so that groups and deletions keep working.
     KOHORT_DISK_RESERVE_BYTES: i64 = row("kohort.disk.reserve.bytes").default("67108864").min(0);
     /// The `host:port` of the console, the HTTP API and metrics, or `off`. If the default is taken, the broker starts

@@ -99,7 +99,7 @@ fn the_two_ids_fill_in_for_each_other() {
 
 #[test]
 fn request_memory_always_has_a_limit_that_fits_one_request() {
-    assert_eq!(load("queued.max.request.bytes=-1").request_memory_bytes(), 512 << 20);
+    assert_eq!(load("queued.max.request.bytes=-1").request_memory_bytes(), 128 << 20);
     assert_eq!(load("queued.max.request.bytes=200000000").request_memory_bytes(), 200_000_000);
     assert_eq!(load("socket.request.max.bytes=1000000000").request_memory_bytes(), 1_000_000_000);
     assert_refused("queued.max.request.bytes=1000", &["at least socket.request.max.bytes"]);

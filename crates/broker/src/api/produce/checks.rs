@@ -13,8 +13,9 @@ use crate::wire::{ErrorCode, ResponseError};
 
 /// A request whose batches expand to more is checked on another thread, where it holds up no other connection.
 const INLINE_DECOMPRESSED_BYTES: usize = 2 << 20;
-/// How many such checks run at once in the process, since each may take [`MAX_DECOMPRESSED_BYTES`] of memory.
-static LARGE_CHECKS: Semaphore = Semaphore::const_new(2);
+/// Such checks try one limit after the other. The higher it is, the fewer run at once in the process.
+static LARGE_CHECKS: [(usize, Semaphore); 2] =
+    [(4 << 20, Semaphore::const_new(2)), (MAX_DECOMPRESSED_BYTES, Semaphore::const_new(1))];
 /// How much larger a request's batches may become in their topics' codecs. Fifty bytes can stand for a megabyte.
 const MAX_GROWTH_BYTES: usize = 128 << 20;
 const ZSTD_VERSION: i16 = 7;
@@ -79,13 +80,26 @@ impl Checker {
                 }
             }
         }
-        let permit = LARGE_CHECKS.acquire().await;
-        let checked = tokio::task::spawn_blocking(move || {
-            let _permit = permit;
-            validate(&records, &Rules { max_decompressed_bytes: MAX_DECOMPRESSED_BYTES, ..rules })
-        });
-        checked.await.unwrap_or(Err(Invalid::Corrupt("it could not be checked"))).map(|(batch, _)| batch)
+        let [usual, largest] = &LARGE_CHECKS;
+        match validate_aside(usual, &records, &rules).await {
+            Err(Invalid::ExpandsTooFar { .. }) => validate_aside(largest, &records, &rules).await,
+            checked => checked,
+        }
     }
+}
+
+async fn validate_aside(
+    (limit_bytes, turns): &'static (usize, Semaphore),
+    records: &Bytes,
+    rules: &Rules,
+) -> Result<Bytes, Invalid> {
+    let (records, rules) = (records.clone(), Rules { max_decompressed_bytes: *limit_bytes, ..rules.clone() });
+    let turn = turns.acquire().await;
+    let checked = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        validate(&records, &rules)
+    });
+    checked.await.unwrap_or(Err(Invalid::Corrupt("it could not be checked"))).map(|(batch, _)| batch)
 }
 
 fn validate(records: &Bytes, rules: &Rules) -> Result<(Bytes, usize), Invalid> {

@@ -24,6 +24,8 @@ use crate::writes::{self, Proposal, WriteError};
 const ALL_REPLICAS: i16 = -1;
 /// A larger request is proposed in parts, so that no one Raft entry keeps a shard from its heartbeats.
 const PROPOSAL_BYTES: usize = 1 << 20;
+/// A request proposes more only once this much is written, since the journal holds a copy of it until then.
+const WAVE_BYTES: usize = 8 << 20;
 
 /// A batch that has passed its checks.
 struct Write {
@@ -64,18 +66,23 @@ pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Re
     if writes.iter().any(|write| write.producer().is_some()) {
         writes = Box::pin(transactional::enlist(&call, transactional_id, writes, &mut response)).await;
     }
-    let entries = propose(writes);
-    call.client.proposed();
-    for (proposal, rows) in entries {
-        let results = proposal.applied_by(deadline).await;
-        for (at, row) in rows.into_iter().enumerate() {
-            let result = results.as_ref().map(|results| results[at]).map_err(|error| *error);
-            row.starts.filter(|_| result.is_err()).inspect(|&stream| call.client.refused_starts.note(stream));
-            settle(
-                &mut response.responses[row.topic].partition_responses[row.partition],
-                result,
-                row.has_log_append_time,
-            );
+    loop {
+        let later = writes.split_off(first_wave(&writes));
+        let entries = propose(std::mem::replace(&mut writes, later));
+        if writes.is_empty() {
+            call.client.proposed();
+        }
+        for (proposal, rows) in entries {
+            let results = proposal.applied_by(deadline).await;
+            for (at, row) in rows.into_iter().enumerate() {
+                let result = results.as_ref().map(|results| results[at]).map_err(|error| *error);
+                row.starts.filter(|_| result.is_err()).inspect(|&stream| call.client.refused_starts.note(stream));
+                let answer = &mut response.responses[row.topic].partition_responses[row.partition];
+                settle(answer, result, row.has_log_append_time);
+            }
+        }
+        if writes.is_empty() {
+            break;
         }
     }
     if acks != 0 {
@@ -196,6 +203,16 @@ async fn admit<'a>(
         return Err(ErrorCode::new(ResponseError::KafkaStorageError, "The broker's disk is full."));
     }
     Ok((topic, leader))
+}
+
+/// How many of `writes` are proposed together.
+fn first_wave(writes: &[Write]) -> usize {
+    let mut bytes = 0;
+    let fills = |write: &Write| {
+        bytes += write.batch.len();
+        bytes >= WAVE_BYTES
+    };
+    writes.iter().position(fills).map_or(writes.len(), |last| last + 1)
 }
 
 /// Proposals for each shard, with the rows that its appends answer.

@@ -1,0 +1,134 @@
+//! The memory that all connections share. Each may hold [`OWN_BYTES`] of requests and of replies without asking.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use kohort_settings::{Settings, keys};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::clock::millis;
+
+/// Enough for a heartbeat or an ordinary commit, which therefore never wait for memory.
+pub const OWN_BYTES: usize = 4 << 10;
+/// Frames wait only behind those of about their own size. These are the largest frame, and the memory, of the two
+/// smaller classes. Larger frames share `queued.max.request.bytes`.
+const SMALL: (usize, usize) = (64 << 10, 16 << 20);
+const MEDIUM: (usize, usize) = (LARGE_BYTES, 48 << 20);
+pub const LARGE_BYTES: usize = 2 << 20;
+/// Lent to busy connections so that they can read many frames at once. Nobody waits for it.
+const READ_AHEAD_BYTES: usize = 16 << 20;
+/// With this much waiting for the disk, no connection starts a write behind another.
+const MAX_PIPELINED_BYTES: usize = 32 << 20;
+const KIB: usize = 1 << 10;
+
+pub struct Limits {
+    pub frame_bytes: usize,
+    pub idle: Duration,
+    pools: [Pool; 3],
+    pub read_ahead: Pool,
+    /// Requests that have started behind another on their connection.
+    pub pipelined: Tally,
+    /// Replies that sockets have yet to take.
+    pub unsent: Tally,
+    max_unsent_bytes: usize,
+}
+
+impl Limits {
+    pub fn new(settings: &Settings) -> Self {
+        let idle_ms = settings.get(keys::CONNECTIONS_MAX_IDLE_MS);
+        Self {
+            frame_bytes: settings.get(keys::SOCKET_REQUEST_MAX_BYTES) as usize,
+            idle: millis(if idle_ms > 0 { idle_ms } else { i64::MAX }),
+            pools: [SMALL.1, MEDIUM.1, settings.request_memory_bytes()].map(Pool::new),
+            read_ahead: Pool::new(READ_AHEAD_BYTES),
+            pipelined: Tally::default(),
+            unsent: Tally::default(),
+            max_unsent_bytes: settings.get(keys::KOHORT_QUEUED_MAX_RESPONSE_BYTES) as usize,
+        }
+    }
+
+    pub fn pool_for(&self, frame_bytes: usize) -> &Pool {
+        &self.pools[usize::from(frame_bytes > SMALL.0) + usize::from(frame_bytes > MEDIUM.0)]
+    }
+
+    pub fn may_pipeline(&self) -> bool {
+        self.pipelined.bytes() < MAX_PIPELINED_BYTES
+    }
+
+    /// Whether replies should be kept small, and clients that do not read should go.
+    pub fn is_short_of_reply_memory(&self) -> bool {
+        self.unsent.bytes() > self.max_unsent_bytes / 4
+    }
+
+    /// Whether a connection may keep the `bytes` that it has counted. While others hold little, any one reply fits.
+    pub fn may_keep_unsent(&self, bytes: usize) -> bool {
+        let total_bytes = self.unsent.bytes();
+        total_bytes <= self.max_unsent_bytes || total_bytes - bytes <= self.max_unsent_bytes / 4
+    }
+}
+
+/// Memory that is given out in turn.
+pub struct Pool {
+    free_kib: Semaphore,
+}
+
+pub type Share<'a> = SemaphorePermit<'a>;
+
+impl Pool {
+    fn new(bytes: usize) -> Self {
+        // One more, for the size in front of the largest frame.
+        Self { free_kib: Semaphore::new(bytes.div_ceil(KIB) + 1) }
+    }
+
+    pub fn try_take(&self, bytes: usize) -> Option<Share<'_>> {
+        self.free_kib.try_acquire_many(bytes.div_ceil(KIB) as u32).ok()
+    }
+
+    pub async fn take(&self, bytes: usize) -> Share<'_> {
+        self.free_kib.acquire_many(bytes.div_ceil(KIB) as u32).await.expect("the semaphore is never closed")
+    }
+
+    /// The first who waits is given all that is free.
+    pub fn is_awaited(&self) -> bool {
+        self.free_kib.available_permits() == 0
+    }
+}
+
+/// Memory that is counted once it is in use.
+#[derive(Default)]
+pub struct Tally(AtomicUsize);
+
+impl Tally {
+    fn bytes(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    pub fn part(&self) -> Part<'_> {
+        Part { tally: self, bytes: 0 }
+    }
+}
+
+/// One connection's part of a [`Tally`].
+pub struct Part<'a> {
+    tally: &'a Tally,
+    bytes: usize,
+}
+
+impl Part<'_> {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn set(&mut self, bytes: usize) {
+        if bytes != self.bytes {
+            self.tally.0.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.bytes = bytes;
+        }
+    }
+}
+
+impl Drop for Part<'_> {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
