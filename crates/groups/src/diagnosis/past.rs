@@ -11,15 +11,15 @@ use super::words::{count, each, finding, list, span, who};
 pub const WINDOW_MS: i64 = 30 * 60 * 1000;
 /// The least time for which a slow member stays a finding.
 const SLOW_MS: i64 = 60_000;
+/// A rebalance that has waited longer than the clients' default session is not waiting for a member that died.
+const HELD_UP_MS: i64 = 60_000;
 /// A fenced process stops, and Kubernetes waits up to five minutes before it starts it again.
 const DUPLICATE_MS: i64 = 6 * 60 * 1000;
 
 /// `recent` is the group's history since [`WINDOW_MS`] ago.
 pub fn findings(group: &Group, recent: &[Event]) -> Vec<Finding> {
-    [super::storm::find(group, recent), slow_member(group, recent), duplicate(group, recent)]
-        .into_iter()
-        .flatten()
-        .collect()
+    let slow = holding_up(group, recent).or_else(|| slow_member(group, recent));
+    [super::storm::find(group, recent), slow, duplicate(group, recent)].into_iter().flatten().collect()
 }
 
 /// Whether trouble at these rising times is over: it has stayed away for `least_ms`, and for thrice its last pause.
@@ -49,6 +49,24 @@ fn name(member: &Identity) -> (&str, Option<&str>) {
 
 pub(super) fn is_namesake(one: &Identity, other: &Identity) -> bool {
     name(one) == name(other)
+}
+
+/// A member that is not yet late enough to be evicted, which by default takes five minutes.
+fn holding_up(group: &Group, recent: &[Event]) -> Option<Finding> {
+    let phase = recent.iter().rev().find_map(|event| match &event.kind {
+        EventKind::Rebalance(rebalance) if rebalance.duration_ms.is_none() => Some((event.at_ms, &rebalance.phases)),
+        _ => None,
+    });
+    let (started_ms, phases) = phase?;
+    let (last, earlier) = phases.split_last()?;
+    let waited_ms = group.seen_at_ms - started_ms - earlier.iter().map(|phase| phase.duration_ms as i64).sum::<i64>();
+    let member = last.held_up_by.as_ref().filter(|_| waited_ms >= HELD_UP_MS)?;
+    let summary = format!("A rebalance has been waiting {} for {}.", span(waited_ms), who(member));
+    let evidence = vec![format!("Its {} phase goes on until that member answers or is evicted.", last.name)];
+    let advice = "The member is busy between two polls, or stuck: look at its threads. `kohort group evict` removes it \
+                  now, and a lower max.poll.interval.ms would do so sooner.";
+    let found = finding(FindingKind::SlowMember, Health::Critical, summary, evidence, advice);
+    Some(Finding { members: vec![member.member_id.clone()], ..found })
 }
 
 struct Lapse<'a> {

@@ -57,6 +57,18 @@ fn a_member_that_does_not_revoke_is_evicted_and_blamed() {
 }
 
 #[test]
+fn a_member_that_holds_a_rebalance_up_for_a_minute_is_named_before_it_is_evicted() {
+    let mut rig = Rig::new();
+    rig.beat(enter("m", &["a"]).with_rebalance_timeout_ms(300_000)).unwrap();
+    rig.beat(enter("n", &["a"])).unwrap();
+    let mut after = |ms| {
+        rig.pass_while(ms, |rig| _ = (rig.beat(beat("m", 2)), rig.beat(beat("n", 3))));
+        rig.finding(FindingKind::SlowMember).map(|finding| finding.members)
+    };
+    assert_eq!([after(50_000), after(20_000)], [None, Some(vec!["m".to_owned()])]);
+}
+
+#[test]
 fn a_rebalance_goes_on_across_a_restart() {
     let mut rig = Rig::new();
     rig.beat(enter("m", &["a"])).unwrap();
