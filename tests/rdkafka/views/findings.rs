@@ -119,7 +119,8 @@ async fn range_over_two_topics_is_uneven_and_the_advised_assignor_is_not() {
         |plan, is_even| plan.set("partition.assignment.strategy", if is_even { "cooperative-sticky" } else { "range" });
     let kip_848: Speak = |plan, is_even| plan.server_side(if is_even { "uniform" } else { "range" });
     for (speak, advised) in [(classic, "=cooperative-sticky"), (kip_848, "=uniform")] {
-        let served = Served::start(&[]);
+        // The sweep would delete the empty group, which has no offsets, perhaps before it was seen.
+        let served = Served::start(&["--override", "offsets.retention.check.interval.ms=600000"]);
         let topics = [served.topic(3).await, served.topic(3).await];
         let start =
             |is_even| ["a", "b"].map(|name| speak(served.member(name, &[&topics[0], &topics[1]]), is_even).start());
