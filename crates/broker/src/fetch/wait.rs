@@ -16,6 +16,8 @@ use crate::wire::{ErrorCode, ResponseError};
 
 /// A fetch that has some records but not `min_bytes` looks again this often at most, since each look reads them anew.
 const REREAD_PAUSE: Duration = Duration::from_millis(5);
+/// Within this many of those pauses, others' replies have left or those who do not read them have been closed.
+const MEMORY_PAUSES: usize = 400;
 /// While memory for replies is short, a fetch stops once it has copied this much.
 const SPARING_BYTES: usize = 16 << 10;
 
@@ -69,6 +71,10 @@ pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest
         session.make_all_due();
     }
     loop {
+        let mut pauses = 0..MEMORY_PAUSES;
+        while call.client.is_out_of_reply_memory() && pauses.next().is_some() {
+            tokio::time::sleep(REREAD_PAUSE).await;
+        }
         let looked = look(call, session, max_bytes, reader).await;
         let bytes: usize = looked.iter().flat_map(|looked| &looked.outcome).map(|(_, read)| read.bytes()).sum();
         // Waiting would not add to a partition that has more than fits.

@@ -83,6 +83,11 @@ impl Client {
         self.limits.as_deref().is_some_and(Limits::is_short_of_reply_memory)
     }
 
+    /// Whether so many are waiting that a fetch should not add to them yet.
+    pub fn is_out_of_reply_memory(&self) -> bool {
+        self.limits.as_deref().is_some_and(Limits::is_out_of_reply_memory)
+    }
+
     /// Lets the next write start: this one has its place in the log, so the two can share a wait for the disk.
     pub fn proposed(&self) {
         self.has_proposed.store(true, Relaxed);

@@ -300,6 +300,8 @@ impl Connection<'_> {
         };
         let sending = self.inbox.progress.has_stalled(pool.is_some(), now);
         let reading = self.outbox.progress.has_stalled(self.outbox.holds_memory(), now);
-        sending && pool.is_some_and(|pool| pool.is_awaited()) || reading && self.limits.is_short_of_reply_memory()
+        sending && pool.is_some_and(|pool| pool.is_awaited())
+            || reading && self.limits.is_out_of_reply_memory()
+            || self.outbox.progress.has_stalled_for(MAX_STALL, now) && self.limits.is_short_of_reply_memory()
     }
 }

@@ -55,9 +55,14 @@ impl Limits {
         self.pipelined.bytes() < MAX_PIPELINED_BYTES
     }
 
-    /// Whether replies should be kept small, and clients that do not read should go.
+    /// Whether replies should be kept small, and clients that have long not read should go.
     pub fn is_short_of_reply_memory(&self) -> bool {
         self.unsent.bytes() > self.max_unsent_bytes / 4
+    }
+
+    /// Whether fetches should wait, and clients that do not read should go at once.
+    pub fn is_out_of_reply_memory(&self) -> bool {
+        self.unsent.bytes() > self.max_unsent_bytes / 2
     }
 
     /// Whether a connection may keep the `bytes` that it has counted. While others hold little, any one reply fits.

@@ -27,6 +27,10 @@ impl Progress {
         *self = Self::default();
     }
 
+    pub fn has_stalled_for(&self, time: Duration, now: Instant) -> bool {
+        self.since.is_some_and(|since| since + time <= now)
+    }
+
     /// Counts from the first time that it is asked while the client `holds` memory.
     pub fn has_stalled(&mut self, holds: bool, now: Instant) -> bool {
         if !holds {
