@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
                 continue;
             }
             let end = start + header.payload_bytes;
-            if header.synced_sequence + 1 == header.sequence {
+            if header.synced_sequence.wrapping_add(1) == header.sequence {
                 self.unconfirmed.clear();
             }
             match self.unconfirmed.last_mut() {

@@ -178,3 +178,14 @@ fn a_batch_that_ends_before_it_starts_is_not_applied() {
     log.advance_start(1);
     assert_eq!(log.partition().bounds().end, 0);
 }
+
+#[test]
+fn a_frame_that_claims_the_greatest_synced_sequence_is_read_like_any_other() {
+    let files = sample();
+    let files = changed(&files, &named(&files, ".journal").pop().unwrap(), |bytes| {
+        let (fields, checksum) = bytes[..FRAME_HEADER_BYTES].split_at_mut(FRAME_HEADER_BYTES - 4);
+        fields[16..24].fill(0xff);
+        checksum.copy_from_slice(&crc_fast::crc32_iscsi(fields).to_be_bytes());
+    });
+    assert_eq!(recovered_offsets(&files), [0, 1, 2, 3, 4]);
+}
