@@ -36,6 +36,10 @@ impl Checkpoint {
         if checkpoint.shards.len() != shards {
             return Err(Error::damaged(&path, "it has another number of shards than the directory"));
         }
+        let Position { file, byte, sequence } = checkpoint.replay_from;
+        if sequence == 0 || file.max(byte).max(sequence) > i64::MAX as u64 {
+            return Err(Error::damaged(&path, "it names a place that no journal has"));
+        }
         Ok(checkpoint)
     }
 

@@ -189,3 +189,18 @@ fn a_frame_that_claims_the_greatest_synced_sequence_is_read_like_any_other() {
     });
     assert_eq!(recovered_offsets(&files), [0, 1, 2, 3, 4]);
 }
+
+#[test]
+fn a_checkpoint_that_replays_from_before_the_first_frame_is_refused() {
+    let files = sample();
+    let path = named(&files, "checkpoint").remove(0);
+    let files = changed(&files, &path, |bytes| {
+        // It starts with three varints: a file, a byte and a sequence.
+        let mut ends = (0..).filter(|&at| bytes[at] < 0x80);
+        let sequence = ends.nth(1).unwrap() + 1..=ends.next().unwrap();
+        bytes.splice(sequence, [0]);
+        let (body, checksum) = bytes.split_last_chunk_mut::<4>().unwrap();
+        *checksum = crc_fast::crc32_iscsi(body).to_be_bytes();
+    });
+    assert_refused_naming(&files, &path, "sequence 0");
+}
