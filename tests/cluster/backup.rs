@@ -82,8 +82,15 @@ fn a_backup_is_refused_while_transactions_run_and_is_whole_afterwards() {
     });
     assert_mentions(&String::from_utf8(refused).unwrap(), &["pause transactional producers"]);
 
-    producer.await_state("CompleteCommit");
-    assert!(back_up().status.success());
+    // The record of the last transaction's end may still be on its way.
+    kohort_tests::wait_for("a whole backup", || {
+        let output = back_up();
+        if !output.status.success() {
+            assert_mentions(&String::from_utf8(output.stderr).unwrap(), &["pause transactional producers"]);
+            std::fs::remove_dir_all(&target).unwrap();
+        }
+        output.status.success().then_some(())
+    });
     let alone = serve(&target, &[]);
     assert_eq!(client_of(&alone).read_committed(&topic), committed);
 }
