@@ -40,6 +40,9 @@ impl Checkpoint {
         if sequence == 0 || file.max(byte).max(sequence) > i64::MAX as u64 {
             return Err(Error::damaged(&path, "it names a place that no journal has"));
         }
+        if !checkpoint.shards.iter().all(ShardManifest::is_possible) {
+            return Err(Error::damaged(&path, "a partition in it starts after its end"));
+        }
         Ok(checkpoint)
     }
 

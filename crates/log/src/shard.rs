@@ -24,6 +24,12 @@ pub(crate) struct ShardManifest {
     replica: Replica,
 }
 
+impl ShardManifest {
+    pub fn is_possible(&self) -> bool {
+        self.partitions.iter().all(PartitionManifest::is_possible)
+    }
+}
+
 pub struct Shard {
     pub(crate) volume: Arc<Volume>,
     pub(crate) term: AtomicI32,

@@ -72,6 +72,12 @@ pub(crate) struct PartitionManifest {
     segments: Vec<SegmentManifest>,
 }
 
+impl PartitionManifest {
+    pub fn is_possible(&self) -> bool {
+        (0..=self.ledger.bounds.end).contains(&self.ledger.bounds.start)
+    }
+}
+
 pub(crate) struct State {
     pub ledger: Ledger,
     pub segments: Vec<Segment>,

@@ -42,6 +42,12 @@ fn changed(files: &Files, path: &Path, change: impl FnOnce(&mut Vec<u8>)) -> Fil
     files
 }
 
+/// Makes the checksum at the end right again.
+fn seal(bytes: &mut [u8]) {
+    let (body, checksum) = bytes.split_last_chunk_mut().unwrap();
+    *checksum = crc_fast::crc32_iscsi(body).to_be_bytes();
+}
+
 #[track_caller]
 fn refusal(files: &Files, case: &str) -> String {
     let disk = SimDisk::holding(files);
@@ -183,9 +189,8 @@ fn a_batch_that_ends_before_it_starts_is_not_applied() {
 fn a_frame_that_claims_the_greatest_synced_sequence_is_read_like_any_other() {
     let files = sample();
     let files = changed(&files, &named(&files, ".journal").pop().unwrap(), |bytes| {
-        let (fields, checksum) = bytes[..FRAME_HEADER_BYTES].split_at_mut(FRAME_HEADER_BYTES - 4);
-        fields[16..24].fill(0xff);
-        checksum.copy_from_slice(&crc_fast::crc32_iscsi(fields).to_be_bytes());
+        bytes[16..24].fill(0xff);
+        seal(&mut bytes[..FRAME_HEADER_BYTES]);
     });
     assert_eq!(recovered_offsets(&files), [0, 1, 2, 3, 4]);
 }
@@ -199,8 +204,21 @@ fn a_checkpoint_that_replays_from_before_the_first_frame_is_refused() {
         let mut ends = (0..).filter(|&at| bytes[at] < 0x80);
         let sequence = ends.nth(1).unwrap() + 1..=ends.next().unwrap();
         bytes.splice(sequence, [0]);
-        let (body, checksum) = bytes.split_last_chunk_mut::<4>().unwrap();
-        *checksum = crc_fast::crc32_iscsi(body).to_be_bytes();
+        seal(bytes);
     });
     assert_refused_naming(&files, &path, "sequence 0");
+}
+
+#[test]
+fn a_checkpoint_with_a_partition_that_starts_after_its_end_is_refused() {
+    let files = sample();
+    let path = named(&files, "checkpoint").remove(0);
+    let files = changed(&files, &path, |bytes| {
+        // The partition's id is followed by its start, as a zigzag varint.
+        let id = kohort_log::encode(&id(0));
+        let start = bytes.windows(id.len()).position(|window| window == id).unwrap() + id.len();
+        bytes[start] = 2 * 9;
+        seal(bytes);
+    });
+    assert!(refusal(&files, "start 9").contains("starts after its end"));
 }
