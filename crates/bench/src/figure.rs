@@ -1,6 +1,6 @@
 //! One measurement of one broker, and what it is held to.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::floors::Floor;
 
@@ -17,11 +17,14 @@ pub struct Figure {
     pub floor: Option<Floor>,
     #[serde(flatten)]
     pub usage: Option<Usage>,
+    /// Seconds since the row began, each with a value in `unit`. The page draws them as a line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub series: Vec<(f64, f64)>,
 }
 
 impl Figure {
     pub fn new(work: impl Into<String>, value: f64, unit: Unit) -> Self {
-        Self { work: work.into(), value, unit, target: None, floor: None, usage: None }
+        Self { work: work.into(), value, unit, target: None, floor: None, usage: None, series: Vec::new() }
     }
 
     pub fn request_rate(work: impl Into<String>, usage: Usage) -> Self {
@@ -40,6 +43,11 @@ impl Figure {
         Self { usage: Some(usage), ..self }
     }
 
+    #[allow(dead_code)]
+    pub fn series(self, series: Vec<(f64, f64)>) -> Self {
+        Self { series, ..self }
+    }
+
     pub fn or_better(self, other: Self) -> Self {
         if self.unit.advantage(other.value, self.value) > 1.0 { other } else { self }
     }
@@ -52,7 +60,7 @@ pub enum Target {
     AtMost(f64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     PerSecond,
@@ -61,6 +69,9 @@ pub enum Unit {
     Microseconds,
     Megabytes,
     PercentOfCore,
+    Percent,
+    /// One figure over another, such as the cost of ten times the work.
+    Times,
     Count,
 }
 
@@ -78,6 +89,8 @@ impl Unit {
             Self::Microseconds => " µs",
             Self::Megabytes => " MB",
             Self::PercentOfCore => "% of a core",
+            Self::Percent => "%",
+            Self::Times => "×",
             Self::Count => "",
         };
         rounded(value) + suffix
