@@ -23,7 +23,8 @@ fn assignors(flags: &str) -> Value {
 
 #[test]
 fn the_manuals_examples_are_what_it_prints() {
-    let examples: Vec<_> = include_str!("../../../docs/command-line.md").split("$ kohort assign ").skip(1).collect();
+    let examples: Vec<_> =
+        include_str!("../../../docs/reference/command-line.md").split("$ kohort assign ").skip(1).collect();
     assert!(examples.len() >= 3);
     for example in examples {
         let (flags, shown) = example.split_once("```").unwrap().0.split_once('\n').unwrap();

@@ -98,7 +98,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_the_rule_of_each_api() {
-        let page = include_str!("../../../../docs/acls.md");
+        let page = include_str!("../../../../docs/reference/acls.md");
         let section = page.split("\n## ").find(|section| section.starts_with("What each API needs")).unwrap();
         let cells = |row: &'static str| row.split('|').skip(1).take(2).map(str::trim).collect::<Vec<_>>().join(" | ");
         let mut listed: Vec<_> = section.lines().filter(|line| line.starts_with("| ")).skip(1).map(cells).collect();
@@ -107,8 +107,8 @@ mod tests {
                 api.rule.iter().map(|(operation, resource)| format!("{operation:?} {resource:?}")).collect();
             let row = format!("{} | {}", api.name, needs.join(", "));
             let at = listed.iter().position(|listed| *listed == row);
-            listed.remove(at.unwrap_or_else(|| panic!("docs/acls.md needs the row: | {row} |")));
+            listed.remove(at.unwrap_or_else(|| panic!("docs/reference/acls.md needs the row: | {row} |")));
         }
-        assert_eq!(listed, [""; 0], "docs/acls.md has rows that the table lacks");
+        assert_eq!(listed, [""; 0], "docs/reference/acls.md has rows that the table lacks");
     }
 }
