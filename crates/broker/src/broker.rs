@@ -8,13 +8,12 @@ use kohort_cluster::Shards;
 use kohort_settings::Settings;
 use tokio::sync::mpsc;
 
-use crate::advertised::Strays;
-use crate::api::Timings;
 use crate::control::Control;
+use crate::dispatch::{Strays, Timings};
 use crate::fetch::Sessions;
 use crate::groups::Coordinators;
-use crate::leadership::Leadership;
 use crate::metadata::{Catalog, ProducerIds};
+use crate::shards::leadership::Leadership;
 use crate::transactions::Transactions;
 use crate::{Error, inspect, wire};
 

@@ -5,12 +5,12 @@ use kafka_protocol::messages::add_partitions_to_txn_response::{
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use kohort_transactions::{Producer, Protocol};
 
-use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
-use crate::wire::ResponseError;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 /// From here on the request is one that Kafka's brokers send each other, for any number of transactions.
-pub const BROKERS_VERSION: i16 = 4;
+const BROKERS_VERSION: i16 = 4;
 
 pub async fn handle(call: Call<'_>, request: AddPartitionsToTxnRequest) -> Response<AddPartitionsToTxnResponse> {
     let mut response = AddPartitionsToTxnResponse::default();
@@ -77,7 +77,7 @@ async fn add(call: &Call<'_>, transaction: &AddPartitionsToTxnTransaction) -> Ve
 }
 
 /// `codes` has one for each partition.
-pub fn results(
+fn results(
     topics: &[AddPartitionsToTxnTopic],
     mut codes: impl Iterator<Item = i16>,
 ) -> Vec<AddPartitionsToTxnTopicResult> {
@@ -94,4 +94,18 @@ pub fn results(
 /// Versions before `first` know a fenced producer by an older error.
 pub fn fenced_since(first: i16, version: i16, error: ResponseError) -> ResponseError {
     if error == ResponseError::ProducerFenced && version < first { ResponseError::InvalidProducerEpoch } else { error }
+}
+
+impl Request for AddPartitionsToTxnRequest {
+    const TOPICS: Namer<Self> =
+        Some(|request, names| request.v3_and_below_topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        let response = AddPartitionsToTxnResponse::default();
+        Response(match version {
+            BROKERS_VERSION.. => response.with_error_code(error.code),
+            _ => response
+                .with_results_by_topic_v3_and_below(results(&self.v3_and_below_topics, std::iter::repeat(error.code))),
+        })
+    }
 }

@@ -2,9 +2,9 @@ use kafka_protocol::messages::alter_configs_response::AlterConfigsResourceRespon
 use kafka_protocol::messages::{AlterConfigsRequest, AlterConfigsResponse};
 use kohort_settings::{Overrides, Refusal, Resource, Settings};
 
-use super::lists::{Repeats, outcomes};
-use super::{Call, Response};
 use crate::access::Operation;
+use crate::dispatch::lists::{Repeats, outcomes};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::{Change, Owner};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -15,7 +15,15 @@ pub async fn handle(call: Call<'_>, request: AlterConfigsRequest) -> Response<Al
         settings
             .replace(resource, wanted[at].configs.iter().map(|config| (config.name.as_str(), config.value.as_deref())))
     });
-    let rows = wanted.iter().zip(errors.await).map(|(wanted, ErrorCode { code, message })| {
+    respond(&request, errors.await)
+}
+
+/// `errors` has one for each resource.
+fn respond(
+    request: &AlterConfigsRequest,
+    errors: impl IntoIterator<Item = ErrorCode>,
+) -> Response<AlterConfigsResponse> {
+    let rows = request.resources.iter().zip(errors).map(|(wanted, ErrorCode { code, message })| {
         let row = AlterConfigsResourceResponse::default().with_error_code(code).with_error_message(message);
         row.with_resource_type(wanted.resource_type).with_resource_name(wanted.resource_name.clone())
     });
@@ -55,4 +63,17 @@ pub async fn alter(
     let draft = |change: &mut Change| (0..resources.len()).map(|at| alter_one(change, at)).collect();
     let altered = call.broker.change_metadata(0, validate_only, draft).await;
     outcomes(altered, resources.len()).into_iter().map(ErrorCode::of).collect()
+}
+
+impl Request for AlterConfigsRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| {
+        request.resources.iter().for_each(|it| names.group_resource(it.resource_type, &it.resource_name))
+    });
+    const TOPICS: Namer<Self> = Some(|request, names| {
+        request.resources.iter().for_each(|it| names.topic_resource(it.resource_type, &it.resource_name))
+    });
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        respond(&self, std::iter::repeat(error))
+    }
 }

@@ -4,7 +4,8 @@ use kafka_protocol::messages::alter_partition_reassignments_response::{
 use kafka_protocol::messages::{AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse, BrokerId};
 use kohort_cluster::ShardView;
 
-use super::{Call, Response};
+use crate::dispatch::layout::ids;
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::wire::{ErrorCode, ResponseError};
 
 /// A partition lives where its shard does, and shards move by themselves. So only a request to stay is granted.
@@ -33,7 +34,7 @@ pub async fn handle(
 
 fn verdict(shard: &ShardView, wanted: Option<&[BrokerId]>) -> ErrorCode {
     let Some(wanted) = wanted else { return ResponseError::NoReassignmentInProgress.into() };
-    if wanted == super::layout::ids(&shard.replicas) {
+    if wanted == ids(&shard.replicas) {
         return ErrorCode::NONE;
     }
     let message = format!(
@@ -41,4 +42,23 @@ fn verdict(shard: &ShardView, wanted: Option<&[BrokerId]>) -> ErrorCode {
         shard.replicas
     );
     ErrorCode::new(ResponseError::InvalidReplicaAssignment, message)
+}
+
+impl Request for AlterPartitionReassignmentsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = ReassignablePartitionResponse::default()
+            .with_error_code(error.code)
+            .with_error_message(error.message.clone());
+        let topics = self.topics.into_iter().map(|topic| {
+            let rows =
+                topic.partitions.iter().map(|partition| row.clone().with_partition_index(partition.partition_index));
+            ReassignableTopicResponse::default().with_partitions(rows.collect()).with_name(topic.name)
+        });
+        Response(
+            AlterPartitionReassignmentsResponse::default()
+                .with_responses(topics.collect())
+                .with_error_code(error.code)
+                .with_error_message(error.message),
+        )
+    }
 }

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kafka_protocol::messages::alter_user_scram_credentials_request::ScramCredentialUpsertion;
 use kafka_protocol::messages::alter_user_scram_credentials_response::AlterUserScramCredentialsResult;
@@ -6,7 +6,7 @@ use kafka_protocol::messages::{AlterUserScramCredentialsRequest, AlterUserScramC
 use kafka_protocol::protocol::StrBytes;
 use kohort_security::sasl::scram::{Credential, Hash, ITERATIONS};
 
-use super::{Call, Response};
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::metadata::Change;
 use crate::wire::ErrorCode;
 use crate::wire::ResponseError::{
@@ -46,7 +46,13 @@ pub async fn handle(
         wishes.iter().map(grant).collect()
     };
     let outcomes = call.broker.change_metadata(0, false, draft).await.unwrap_or_else(|error| vec![error; wishes.len()]);
-    let results = wishes.into_keys().zip(outcomes).map(|(name, ErrorCode { code, message })| {
+    respond(wishes.into_keys().zip(outcomes))
+}
+
+fn respond<'a>(
+    outcomes: impl Iterator<Item = (&'a StrBytes, ErrorCode)>,
+) -> Response<AlterUserScramCredentialsResponse> {
+    let results = outcomes.map(|(name, ErrorCode { code, message })| {
         AlterUserScramCredentialsResult::default()
             .with_user(name.clone())
             .with_error_code(code)
@@ -74,5 +80,13 @@ fn check(name: &str, mechanism: i8, upsertion: Option<&ScramCredentialUpsertion>
             unacceptable(&format!("A name, a salt and a salted password may each have {MAX_FIELD_BYTES} bytes"))
         }
         count => Ok((hash, Some(Credential::from_salted(hash, salted_password, salt, count)))),
+    }
+}
+
+impl Request for AlterUserScramCredentialsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let deleted = self.deletions.iter().map(|deletion| &deletion.name);
+        let users: BTreeSet<_> = deleted.chain(self.upsertions.iter().map(|upsertion| &upsertion.name)).collect();
+        respond(users.into_iter().map(|name| (name, error.clone())))
     }
 }

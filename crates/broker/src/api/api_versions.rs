@@ -1,8 +1,9 @@
 use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey};
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 
-use super::{Api, Call, Response, TABLE};
-use crate::wire::ResponseError;
+use super::TABLE;
+use crate::dispatch::{Api, Call, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 /// Name, lowest level and level in force. Web UIs tell Kafka's release by `metadata.version`: 33 is 4.4.
 pub const FEATURES: &[(&str, i16, i16)] =
@@ -62,5 +63,11 @@ fn check(call: &Call, request: &ApiVersionsRequest) -> Result<(), ResponseError>
         (None, _) | (_, -1) => Err(ResponseError::InvalidRequest),
         (Some(cluster), node) if *cluster == call.broker.cluster_id && node == *call.broker.node_id => Ok(()),
         _ => Err(ResponseError::RebootstrapRequired),
+    }
+}
+
+impl Request for ApiVersionsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(ApiVersionsResponse::default().with_error_code(error.code))
     }
 }

@@ -3,9 +3,9 @@ use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup;
 use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId};
 use kohort_groups::Refuse;
 
-use super::Call;
 use crate::access::{Operation, Resource};
-use crate::wire::{Hangup, ListReply, ResponseError};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::{ErrorCode, Hangup, ListReply, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: ConsumerGroupDescribeRequest) -> Result<ListReply, Hangup> {
     let mut rows =
@@ -36,4 +36,13 @@ async fn describe(call: &Call<'_>, id: &GroupId) -> Result<DescribedGroup, Respo
     }
     let refused: DescribedGroup = id.refuse(call.version, ResponseError::TopicAuthorizationFailed);
     Ok(refused.with_error_message(Some("The group has a topic that the caller may not describe.".into())))
+}
+
+impl Request for ConsumerGroupDescribeRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| request.group_ids.iter().for_each(|id| names.group(id)));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        let rows = self.group_ids.iter().map(|id| id.refuse(version, error.kind()));
+        Response(ConsumerGroupDescribeResponse::default().with_groups(rows.collect()))
+    }
 }

@@ -1,9 +1,9 @@
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use kohort_groups::{CompiledRegex, Refuse};
 
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
-use crate::wire::ResponseError;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(
     call: Call<'_>,
@@ -29,4 +29,12 @@ pub async fn handle(
     let reply =
         coordinator.ask(|groups, step| groups.compiled_consumer_heartbeat(step, &call.caller(), &request, regex));
     Response(reply.await.unwrap_or_else(|error| request.refuse(call.version, error)))
+}
+
+impl Request for ConsumerGroupHeartbeatRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| names.group(&request.group_id));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        Response(self.refuse(version, error.kind()))
+    }
 }

@@ -2,9 +2,9 @@ use kafka_protocol::messages::create_acls_response::AclCreationResult;
 use kafka_protocol::messages::{CreateAclsRequest, CreateAclsResponse};
 
 use super::describe_acls::check_enabled;
-use super::lists::outcomes;
-use super::{Call, Response};
 use crate::access::Acl;
+use crate::dispatch::lists::outcomes;
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::metadata::Change;
 use crate::wire::ErrorCode;
 
@@ -20,4 +20,11 @@ pub async fn handle(call: Call<'_>, request: CreateAclsRequest) -> Response<Crea
         AclCreationResult::default().with_error_code(code).with_error_message(message)
     });
     Response(CreateAclsResponse::default().with_results(rows.collect()))
+}
+
+impl Request for CreateAclsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = AclCreationResult::default().with_error_code(error.code).with_error_message(error.message);
+        Response(CreateAclsResponse::default().with_results(vec![row; self.creations.len()]))
+    }
 }

@@ -2,9 +2,9 @@ use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
 use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
-use super::lists::{Repeats, distinct, outcomes};
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
+use crate::dispatch::lists::{Repeats, distinct, outcomes};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::Change;
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -37,4 +37,14 @@ fn grow(call: &Call, change: &mut Change, wanted: &CreatePartitionsTopic) -> Res
     }
     let replicas: Vec<_> = wanted.assignments.iter().flatten().map(|assignment| &assignment.broker_ids[..]).collect();
     change.grow_topic(&topic, wanted.count, &replicas).map(drop)
+}
+
+impl Request for CreatePartitionsRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = CreatePartitionsTopicResult::default().with_error_code(error.code).with_error_message(error.message);
+        let rows = self.topics.into_iter().map(|topic| row.clone().with_name(topic.name));
+        Response(CreatePartitionsResponse::default().with_results(rows.collect()))
+    }
 }

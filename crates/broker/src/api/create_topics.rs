@@ -5,9 +5,9 @@ use kafka_protocol::messages::create_topics_response::{CreatableTopicConfigs, Cr
 use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 use kohort_settings::Resource;
 
-use super::lists::{Repeats, distinct, outcomes};
-use super::{Call, Response};
 use crate::access::{self, Operation};
+use crate::dispatch::lists::{Repeats, distinct, outcomes};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::{Change, Topic};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -74,4 +74,14 @@ fn describe(call: &Call, topic: &Topic, row: CreatableTopicResult) -> CreatableT
         .with_num_partitions(topic.partition_count())
         .with_replication_factor(call.layout().view.brokers().count().min(kohort_cluster::REPLICAS) as i16)
         .with_configs(Some(configs.collect()))
+}
+
+impl Request for CreateTopicsRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = CreatableTopicResult::default().with_error_code(error.code).with_error_message(error.message);
+        let rows = self.topics.into_iter().map(|topic| row.clone().with_name(topic.name));
+        Response(CreateTopicsResponse::default().with_topics(rows.collect()))
+    }
 }

@@ -2,11 +2,11 @@ use kafka_protocol::messages::delete_acls_response::{DeleteAclsFilterResult, Del
 use kafka_protocol::messages::{DeleteAclsRequest, DeleteAclsResponse};
 
 use super::describe_acls::check_enabled;
-use super::lists::outcomes;
-use super::{Call, Response};
 use crate::access::{Acl, Filter};
+use crate::dispatch::lists::outcomes;
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::metadata::Change;
-use crate::wire::text;
+use crate::wire::{ErrorCode, text};
 
 pub async fn handle(call: Call<'_>, request: DeleteAclsRequest) -> Response<DeleteAclsResponse> {
     let filters = &request.filters;
@@ -35,4 +35,11 @@ fn describe(acl: &Acl) -> DeleteAclsMatchingAcl {
         .with_host(text(&acl.host))
         .with_operation(acl.operation as i8)
         .with_permission_type(acl.permission as i8)
+}
+
+impl Request for DeleteAclsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = DeleteAclsFilterResult::default().with_error_code(error.code).with_error_message(error.message);
+        Response(DeleteAclsResponse::default().with_filter_results(vec![row; self.filters.len()]))
+    }
 }

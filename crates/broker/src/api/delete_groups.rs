@@ -1,11 +1,13 @@
 use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
 use kohort_groups::Refuse;
 
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
+use crate::dispatch::lists::distinct;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: DeleteGroupsRequest) -> Response<DeleteGroupsResponse> {
-    let ids = super::lists::distinct(request.groups_names, Clone::clone).into_iter();
+    let ids = distinct(request.groups_names, Clone::clone).into_iter();
     let (ids, denied): (Vec<_>, Vec<_>) =
         ids.partition(|id| call.require(Operation::Delete, Resource::Group, id).is_ok());
     let caller = call.caller();
@@ -18,4 +20,13 @@ pub async fn handle(call: Call<'_>, request: DeleteGroupsRequest) -> Response<De
     }
     response.results.extend(denied.iter().map(|id| id.refuse(call.version, Resource::Group.denial())));
     Response(response)
+}
+
+impl Request for DeleteGroupsRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| request.groups_names.iter().for_each(|id| names.group(id)));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        let rows = self.groups_names.iter().map(|id| id.refuse(version, error.kind()));
+        Response(DeleteGroupsResponse::default().with_results(rows.collect()))
+    }
 }

@@ -3,12 +3,12 @@ use kafka_protocol::messages::delete_records_response::{DeleteRecordsPartitionRe
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use kohort_log::Command;
 
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
-use crate::leadership::Leader;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::Topic;
+use crate::shards::leadership::Leader;
+use crate::shards::writes::{self, Proposal};
 use crate::wire::{ErrorCode, ResponseError};
-use crate::writes::{self, Proposal};
 
 const HIGH_WATERMARK: i64 = -1;
 
@@ -67,5 +67,19 @@ async fn propose(
         let proposal =
             Proposal::new(&leader.reign, &[Command::AdvanceStart { partition: leader.partition.id(), offset }]);
         Ok((leader, proposal))
+    }
+}
+
+impl Request for DeleteRecordsRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = DeleteRecordsPartitionResult::default().with_low_watermark(-1).with_error_code(error.code);
+        let topics = self.topics.into_iter().map(|topic| {
+            let rows =
+                topic.partitions.iter().map(|partition| row.clone().with_partition_index(partition.partition_index));
+            DeleteRecordsTopicResult::default().with_partitions(rows.collect()).with_name(topic.name)
+        });
+        Response(DeleteRecordsResponse::default().with_topics(topics.collect()))
     }
 }

@@ -5,9 +5,9 @@ use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse, TopicN
 use kohort_settings::keys;
 use uuid::Uuid;
 
-use super::lists::{Repeats, distinct};
-use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
+use crate::dispatch::lists::{Repeats, distinct};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::{Change, Topic};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -15,12 +15,17 @@ use crate::wire::{ErrorCode, ResponseError};
 type Named = (Option<TopicName>, Uuid);
 
 pub async fn handle(call: Call<'_>, request: DeleteTopicsRequest) -> Response<DeleteTopicsResponse> {
+    let (timeout_ms, wanted) = (request.timeout_ms, named(request));
+    let deleted = call.broker.change_metadata(timeout_ms, false, |change| delete_all(&call, change, &wanted)).await;
+    respond(deleted.unwrap_or_else(|error| wanted.into_iter().map(|named| (named, error.clone())).collect()))
+}
+
+fn named(request: DeleteTopicsRequest) -> Vec<Named> {
     let by_name = request.topic_names.into_iter().map(|name| (Some(name), Uuid::nil()));
-    let wanted: Vec<Named> =
-        by_name.chain(request.topics.into_iter().map(|topic| (topic.name, topic.topic_id))).collect();
-    let deleted =
-        call.broker.change_metadata(request.timeout_ms, false, |change| delete_all(&call, change, &wanted)).await;
-    let outcomes = deleted.unwrap_or_else(|error| wanted.into_iter().map(|named| (named, error.clone())).collect());
+    by_name.chain(request.topics.into_iter().map(|topic| (topic.name, topic.topic_id))).collect()
+}
+
+fn respond(outcomes: Vec<(Named, ErrorCode)>) -> Response<DeleteTopicsResponse> {
     let rows = outcomes.into_iter().map(|((name, id), ErrorCode { code, message })| {
         DeletableTopicResult::default()
             .with_name(name)
@@ -67,5 +72,18 @@ fn find(call: &Call, (name, id): &Named) -> Result<Arc<Topic>, ErrorCode> {
         }
         (None, false) => catalog.topic_by_id(*id).ok_or(ResponseError::UnknownTopicId.into()),
         _ => Err(ErrorCode::new(ResponseError::InvalidRequest, "Give either a topic's name or its id.")),
+    }
+}
+
+impl Request for DeleteTopicsRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| {
+        request.topic_names.iter().for_each(|name| names.topic(name));
+        for topic in &request.topics {
+            names.topic_or_id(topic.name.as_ref().map_or("", |name| name), topic.topic_id);
+        }
+    });
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        respond(named(self).into_iter().map(|named| (named, error.clone())).collect())
     }
 }

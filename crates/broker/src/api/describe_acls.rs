@@ -4,8 +4,8 @@ use kafka_protocol::messages::delete_acls_request::DeleteAclsFilter;
 use kafka_protocol::messages::describe_acls_response::{AclDescription, DescribeAclsResource};
 use kafka_protocol::messages::{DescribeAclsRequest, DescribeAclsResponse};
 
-use super::{Call, Response};
 use crate::access::{Acl, Filter};
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::metadata::MAX_CHANGED_ACLS;
 use crate::wire::{ErrorCode, ResponseError, text};
 
@@ -55,4 +55,10 @@ fn describe(acls: &[Arc<Acl>]) -> DescribeAclsResource {
         .with_resource_name(text(&acls[0].name))
         .with_pattern_type(acls[0].pattern as i8)
         .with_acls(entries.collect())
+}
+
+impl Request for DescribeAclsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(DescribeAclsResponse::default().with_error_code(error.code).with_error_message(error.message))
+    }
 }

@@ -1,7 +1,7 @@
 use kafka_protocol::messages::describe_client_quotas_request::ComponentData;
 use kafka_protocol::messages::{DescribeClientQuotasRequest, DescribeClientQuotasResponse};
 
-use super::{Call, Response};
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::wire::{ErrorCode, ResponseError};
 
 const ENTITY_TYPES: [&str; 3] = ["user", "client-id", "ip"];
@@ -34,5 +34,16 @@ fn check(components: &[ComponentData]) -> Result<(), ErrorCode> {
     match components.len() > 1 && components.iter().any(|component| component.entity_type == *"ip") {
         true => invalid("The entity type ip cannot be combined with another."),
         false => Ok(()),
+    }
+}
+
+impl Request for DescribeClientQuotasRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(
+            DescribeClientQuotasResponse::default()
+                .with_entries(None)
+                .with_error_code(error.code)
+                .with_error_message(error.message),
+        )
     }
 }

@@ -1,10 +1,10 @@
 use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 
-use super::layout::Address;
-use super::{Call, Response};
 use crate::access::{CLUSTER, Resource};
-use crate::wire::ResponseError;
+use crate::dispatch::layout::Address;
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
@@ -41,4 +41,10 @@ pub async fn handle(call: Call<'_>, request: DescribeClusterRequest) -> Response
                 CLUSTER,
             )),
     )
+}
+
+impl Request for DescribeClusterRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(DescribeClusterResponse::default().with_error_code(error.code).with_error_message(error.message))
+    }
 }

@@ -8,9 +8,9 @@ use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use kafka_protocol::protocol::StrBytes;
 use kohort_settings::{Entry, Overrides, Resource};
 
-use super::Call;
 use super::metadata::absence;
 use crate::access::Operation;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::wire::{ErrorCode, Hangup, ListReply};
 
 pub async fn handle(call: Call<'_>, request: DescribeConfigsRequest) -> Result<ListReply, Hangup> {
@@ -64,5 +64,23 @@ pub fn name(name: Cow<'static, str>) -> StrBytes {
     match name {
         Cow::Borrowed(name) => name.into(),
         Cow::Owned(name) => name.into(),
+    }
+}
+
+impl Request for DescribeConfigsRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| {
+        request.resources.iter().for_each(|it| names.group_resource(it.resource_type, &it.resource_name))
+    });
+    const TOPICS: Namer<Self> = Some(|request, names| {
+        request.resources.iter().for_each(|it| names.topic_resource(it.resource_type, &it.resource_name))
+    });
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = DescribeConfigsResult::default().with_error_code(error.code).with_error_message(error.message);
+        let rows = self
+            .resources
+            .into_iter()
+            .map(|it| row.clone().with_resource_type(it.resource_type).with_resource_name(it.resource_name));
+        Response(DescribeConfigsResponse::default().with_results(rows.collect()))
     }
 }

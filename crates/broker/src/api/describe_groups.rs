@@ -1,9 +1,9 @@
 use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
 use kohort_groups::Refuse;
 
-use super::Call;
 use crate::access::{Operation, Resource};
-use crate::wire::{Hangup, ListReply};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::{ErrorCode, Hangup, ListReply};
 
 pub async fn handle(call: Call<'_>, request: DescribeGroupsRequest) -> Result<ListReply, Hangup> {
     let mut rows = ListReply::new::<DescribeGroupsResponse>(call.correlation_id, call.version, request.groups.len());
@@ -18,4 +18,13 @@ pub async fn handle(call: Call<'_>, request: DescribeGroupsRequest) -> Result<Li
         rows.push(group).await?;
     }
     Ok(rows)
+}
+
+impl Request for DescribeGroupsRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| request.groups.iter().for_each(|id| names.group(id)));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        let rows = self.groups.iter().map(|id| id.refuse(version, error.kind()));
+        Response(DescribeGroupsResponse::default().with_groups(rows.collect()))
+    }
 }

@@ -3,8 +3,9 @@ use kafka_protocol::messages::describe_log_dirs_response::{
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 
-use super::lists::Selection;
-use super::{Call, Response};
+use crate::dispatch::lists::Selection;
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: DescribeLogDirsRequest) -> Response<DescribeLogDirsResponse> {
     let broker = call.broker;
@@ -30,4 +31,12 @@ pub async fn handle(call: Call<'_>, request: DescribeLogDirsRequest) -> Response
         .with_total_bytes(total)
         .with_usable_bytes(usable);
     Response(DescribeLogDirsResponse::default().with_results(vec![dir]))
+}
+
+impl Request for DescribeLogDirsRequest {
+    const LOOKS_UP_EACH_PARTITION: bool = true;
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(DescribeLogDirsResponse::default().with_error_code(error.code))
+    }
 }

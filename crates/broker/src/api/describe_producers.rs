@@ -1,10 +1,10 @@
 use kafka_protocol::messages::describe_producers_response::{PartitionResponse, ProducerState, TopicResponse};
 use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::check_name;
-use crate::wire::{Hangup, ReplySize};
+use crate::wire::{ErrorCode, Hangup, ReplySize};
 
 pub async fn handle(
     call: Call<'_>,
@@ -42,4 +42,17 @@ fn describe(producer: kohort_log::ProducerState) -> ProducerState {
         .with_last_timestamp(producer.last_timestamp)
         .with_coordinator_epoch(producer.fence.coordinator_epoch)
         .with_current_txn_start_offset(producer.first_offset.unwrap_or(-1))
+}
+
+impl Request for DescribeProducersRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = PartitionResponse::default().with_error_code(error.code).with_error_message(error.message);
+        let topics = self.topics.into_iter().map(|topic| {
+            let rows = topic.partition_indexes.iter().map(|&index| row.clone().with_partition_index(index));
+            TopicResponse::default().with_partitions(rows.collect()).with_name(topic.name)
+        });
+        Response(DescribeProducersResponse::default().with_topics(topics.collect()))
+    }
 }

@@ -5,9 +5,9 @@ use kohort_log::ShardId;
 use kohort_settings::keys;
 use uuid::Uuid;
 
-use super::{Call, Response};
 use crate::clock::wall_ms;
-use crate::wire::{self, ResponseError};
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::{self, ErrorCode, ResponseError};
 
 const METADATA_TOPIC: &str = "__cluster_metadata";
 
@@ -74,4 +74,10 @@ fn describe(call: &Call, view: &View, row: PartitionData) -> PartitionData {
         .with_high_watermark(committed)
         .with_current_voters(members().filter(|node| shard.replicas.contains(&node.profile.id)).map(state).collect())
         .with_observers(members().filter(|node| !shard.replicas.contains(&node.profile.id)).map(state).collect())
+}
+
+impl Request for DescribeQuorumRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(DescribeQuorumResponse::default().with_error_code(error.code).with_error_message(error.message))
+    }
 }

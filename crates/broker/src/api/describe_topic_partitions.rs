@@ -4,11 +4,11 @@ use kafka_protocol::messages::describe_topic_partitions_response::{
 use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
 use kohort_settings::keys;
 
-use super::layout::Placement;
 use super::metadata::absence;
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
-use crate::wire::ResponseError;
+use crate::dispatch::layout::Placement;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(
     call: Call<'_>,
@@ -75,4 +75,14 @@ pub async fn handle(
         |(name, error): (_, ResponseError)| Topic::default().with_name(Some(name)).with_error_code(error.code());
     response.topics.extend(denied.into_iter().map(refuse));
     Response(response)
+}
+
+impl Request for DescribeTopicPartitionsRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = Topic::default().with_error_code(error.code);
+        let rows = self.topics.into_iter().map(|topic| row.clone().with_name(Some(topic.name)));
+        Response(DescribeTopicPartitionsResponse::default().with_topics(rows.collect()))
+    }
 }

@@ -1,9 +1,9 @@
 use kafka_protocol::messages::describe_transactions_response::{TopicData, TransactionState};
 use kafka_protocol::messages::{DescribeTransactionsRequest, DescribeTransactionsResponse, TopicName};
 
-use super::Call;
 use crate::access::{Operation, Resource};
-use crate::wire::{Hangup, ListReply, ResponseError};
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::{ErrorCode, Hangup, ListReply, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: DescribeTransactionsRequest) -> Result<ListReply, Hangup> {
     let ids = request.transactional_ids;
@@ -33,4 +33,12 @@ async fn describe(call: &Call<'_>, id: &str) -> Result<TransactionState, Respons
         .with_producer_id(transaction.producer.id.into())
         .with_producer_epoch(transaction.producer.epoch)
         .with_topics(topics.collect()))
+}
+
+impl Request for DescribeTransactionsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = TransactionState::default().with_error_code(error.code);
+        let rows = self.transactional_ids.into_iter().map(|id| row.clone().with_transactional_id(id));
+        Response(DescribeTransactionsResponse::default().with_transaction_states(rows.collect()))
+    }
 }

@@ -7,7 +7,8 @@ use kafka_protocol::messages::{DescribeUserScramCredentialsRequest, DescribeUser
 use kafka_protocol::protocol::StrBytes;
 use kohort_security::sasl::scram::Hash;
 
-use super::{Call, Response};
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::ErrorCode;
 use crate::wire::ResponseError::{DuplicateResource, ResourceNotFound};
 
 pub async fn handle(
@@ -41,4 +42,19 @@ pub async fn handle(
     Response(
         DescribeUserScramCredentialsResponse::default().with_results(is_repeated.into_iter().map(describe).collect()),
     )
+}
+
+impl Request for DescribeUserScramCredentialsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = DescribeUserScramCredentialsResult::default()
+            .with_error_code(error.code)
+            .with_error_message(error.message.clone());
+        let rows = self.users.into_iter().flatten().map(|user| row.clone().with_user(user.name));
+        Response(
+            DescribeUserScramCredentialsResponse::default()
+                .with_results(rows.collect())
+                .with_error_code(error.code)
+                .with_error_message(error.message),
+        )
+    }
 }

@@ -3,9 +3,10 @@ use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse, TopicN
 use kohort_cluster::View;
 use kohort_log::ShardId;
 
-use super::{Call, Response};
-use crate::wire::ResponseError;
-use crate::writes;
+use crate::dispatch::lists::distinct;
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::shards::writes;
+use crate::wire::{ErrorCode, ResponseError};
 
 const PREFERRED: i8 = 0;
 const UNCLEAN: i8 = 1;
@@ -26,7 +27,7 @@ pub async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Response<El
     };
     let shard_of = |name: &TopicName, index: i32| Some(catalog.topic(name)?.place(index)?.0);
     let shards = wanted.iter().flat_map(|(name, indexes)| indexes.iter().filter_map(|&index| shard_of(name, index)));
-    let shards = super::lists::distinct(shards.collect(), |shard| *shard);
+    let shards = distinct(shards.collect(), |shard| *shard);
 
     let mut views = call.broker.shards.views();
     let before = views.borrow_and_update().clone();
@@ -68,5 +69,19 @@ fn verdict(election_type: i8, view: &View, shard: ShardId) -> Option<ResponseErr
         PREFERRED => Some(ResponseError::PreferredLeaderNotAvailable),
         _ if shard.leader.is_some() => Some(ResponseError::ElectionNotNeeded),
         _ => Some(ResponseError::EligibleLeadersNotAvailable),
+    }
+}
+
+impl Request for ElectLeadersRequest {
+    const LOOKS_UP_EACH_PARTITION: bool = true;
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        let code = if version > 0 { error.code } else { 0 };
+        let row = PartitionResult::default().with_error_code(error.code).with_error_message(error.message);
+        let topics = self.topic_partitions.into_iter().flatten().map(|topic| {
+            let rows = topic.partitions.iter().map(|&index| row.clone().with_partition_id(index));
+            ReplicaElectionResult::default().with_partition_result(rows.collect()).with_topic(topic.topic)
+        });
+        Response(ElectLeadersResponse::default().with_replica_election_results(topics.collect()).with_error_code(code))
     }
 }

@@ -2,7 +2,8 @@ use kafka_protocol::messages::{EndTxnRequest, EndTxnResponse};
 use kohort_transactions::{Producer, Protocol};
 
 use super::add_partitions_to_txn::fenced_since;
-use super::{Call, Response};
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: EndTxnRequest) -> Response<EndTxnResponse> {
     let producer = Producer { id: *request.producer_id, epoch: request.producer_epoch };
@@ -14,4 +15,10 @@ pub async fn handle(call: Call<'_>, request: EndTxnRequest) -> Response<EndTxnRe
             Err(error) => response.with_error_code(fenced_since(2, call.version, error).code()),
         },
     )
+}
+
+impl Request for EndTxnRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(EndTxnResponse::default().with_error_code(error.code))
+    }
 }

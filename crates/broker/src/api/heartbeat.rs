@@ -1,7 +1,8 @@
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 use kohort_groups::{Answer, Refuse};
 
-use super::{Call, Response};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: HeartbeatRequest) -> Response<HeartbeatResponse> {
     let (coordinator, caller) = (call.members_coordinator(&request.group_id), call.caller());
@@ -15,4 +16,12 @@ pub async fn handle(call: Call<'_>, request: HeartbeatRequest) -> Response<Heart
         coordinator.ask(|groups, step| groups.heartbeat(step, &caller, &request)).await
     };
     Response(reply.unwrap_or_else(|error| request.refuse(call.version, error)))
+}
+
+impl Request for HeartbeatRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| names.group(&request.group_id));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(HeartbeatResponse::default().with_error_code(error.code))
+    }
 }

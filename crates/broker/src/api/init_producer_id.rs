@@ -2,13 +2,13 @@ use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use kohort_transactions::Producer;
 
 use super::add_partitions_to_txn::fenced_since;
-use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: InitProducerIdRequest) -> Response<InitProducerIdResponse> {
     if let Err(error) = authorize(&call, &request) {
-        return Response(InitProducerIdResponse::default().with_error_code(error.code).with_producer_epoch(-1));
+        return Response(refused(error.code));
     }
     let is_half_named = (*request.producer_id == -1) != (request.producer_epoch == -1);
     let producer = match &request.transactional_id {
@@ -22,8 +22,12 @@ pub async fn handle(call: Call<'_>, request: InitProducerIdRequest) -> Response<
     let response = InitProducerIdResponse::default();
     Response(match producer {
         Ok(producer) => response.with_producer_id(producer.id.into()).with_producer_epoch(producer.epoch),
-        Err(error) => response.with_error_code(error.code()).with_producer_epoch(-1),
+        Err(error) => refused(error.code()),
     })
+}
+
+fn refused(error_code: i16) -> InitProducerIdResponse {
+    InitProducerIdResponse::default().with_error_code(error_code).with_producer_epoch(-1)
 }
 
 async fn take_over(call: &Call<'_>, id: &str, request: &InitProducerIdRequest) -> Result<Producer, ResponseError> {
@@ -39,5 +43,11 @@ fn authorize(call: &Call, request: &InitProducerIdRequest) -> Result<(), ErrorCo
         Some(id) => call.require(Operation::Write, Resource::TransactionalId, id),
         None if call.access().may_write_some_topic() => Ok(()),
         None => call.require(Operation::IdempotentWrite, Resource::Cluster, CLUSTER),
+    }
+}
+
+impl Request for InitProducerIdRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(refused(error.code))
     }
 }

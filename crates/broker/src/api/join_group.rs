@@ -1,7 +1,9 @@
 use kafka_protocol::messages::{ApiKey, JoinGroupRequest, JoinGroupResponse};
+use kafka_protocol::protocol::StrBytes;
 use kohort_groups::{Answer, Refuse};
 
-use super::{Call, Response};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: JoinGroupRequest) -> Response<JoinGroupResponse> {
     let coordinator = call.members_coordinator(&request.group_id);
@@ -20,5 +22,13 @@ pub async fn handle(call: Call<'_>, request: JoinGroupRequest) -> Response<JoinG
         Ok(Answer::Join(response)) => Response(response),
         Ok(_) => unreachable!("a waiter gets an answer of its request's kind"),
         Err(error) => Response(request.refuse(call.version, error)),
+    }
+}
+
+impl Request for JoinGroupRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| names.group(&request.group_id));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        Response(self.with_member_id(StrBytes::new()).refuse(version, error.kind()))
     }
 }

@@ -2,15 +2,10 @@ use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 use kafka_protocol::protocol::StrBytes;
 
-use super::lists::distinct;
-use super::{Call, Response};
-use crate::wire::ResponseError;
-
-pub const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
-const BROKER_LOGGER: i8 = 8;
-const CLIENT_METRICS: i8 = 16;
-pub const GROUP: i8 = 32;
+use crate::dispatch::lists::distinct;
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::resource_types::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
+use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: ListConfigResourcesRequest) -> Response<ListConfigResourcesResponse> {
     let (catalog, mut response) = (&call.broker.catalog, ListConfigResourcesResponse::default());
@@ -34,4 +29,10 @@ pub async fn handle(call: Call<'_>, request: ListConfigResourcesRequest) -> Resp
         response.config_resources.extend(names.into_iter().map(resource));
     }
     Response(response)
+}
+
+impl Request for ListConfigResourcesRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(ListConfigResourcesResponse::default().with_error_code(error.code))
+    }
 }

@@ -1,9 +1,9 @@
 use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
 use kohort_groups::Refuse;
 
-use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
-use crate::wire::ResponseError;
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Response<ListGroupsResponse> {
     let mut response = ListGroupsResponse::default();
@@ -19,4 +19,10 @@ pub async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Response<List
         response.groups.retain(|group| call.may(Operation::Describe, Resource::Group, &group.group_id));
     }
     Response(response)
+}
+
+impl Request for ListGroupsRequest {
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        Response(self.refuse(version, error.kind()))
+    }
 }

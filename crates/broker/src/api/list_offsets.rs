@@ -3,11 +3,11 @@ use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionRespon
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use kohort_log::Found;
 
-use super::lists::{Repeats, distinct};
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
-use crate::leadership::Leader;
+use crate::dispatch::lists::{Repeats, distinct};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::Topic;
+use crate::shards::leadership::Leader;
 use crate::wire::{ErrorCode, ResponseError};
 
 // Timestamps that stand for something else.
@@ -83,5 +83,20 @@ async fn find(
             let found = tokio::task::spawn_blocking(search).await.map_err(|_| ResponseError::KafkaStorageError)??;
             Ok(found.filter(|found| stable_offset.is_none_or(|stable| found.offset < stable)))
         }
+    }
+}
+
+impl Request for ListOffsetsRequest {
+    const LOOKS_UP_EACH_PARTITION: bool = true;
+    const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = ListOffsetsPartitionResponse::default().with_error_code(error.code);
+        let topics = self.topics.into_iter().map(|topic| {
+            let rows =
+                topic.partitions.iter().map(|partition| row.clone().with_partition_index(partition.partition_index));
+            ListOffsetsTopicResponse::default().with_partitions(rows.collect()).with_name(topic.name)
+        });
+        Response(ListOffsetsResponse::default().with_topics(topics.collect()))
     }
 }

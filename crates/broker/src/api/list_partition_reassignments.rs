@@ -3,9 +3,10 @@ use kafka_protocol::messages::list_partition_reassignments_response::{
 };
 use kafka_protocol::messages::{ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse};
 
-use super::layout::ids;
-use super::lists::Selection;
-use super::{Call, Response};
+use crate::dispatch::layout::ids;
+use crate::dispatch::lists::{Selection, distinct};
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::ErrorCode;
 
 /// The partitions of the shards that are moving, after a node was added or removed.
 pub async fn handle(
@@ -20,7 +21,7 @@ pub async fn handle(
         let moving = topic.places().filter(|(_, id)| wanted.has(&topic.name, id.index)).filter_map(|(shard, id)| {
             let shard =
                 Some(view.shard(shard)).filter(|shard| !shard.joining.is_empty() || !shard.leaving.is_empty())?;
-            let all = super::lists::distinct([ids(&shard.replicas), ids(&shard.joining)].concat(), |id| *id);
+            let all = distinct([ids(&shard.replicas), ids(&shard.joining)].concat(), |id| *id);
             let row = OngoingPartitionReassignment::default().with_partition_index(id.index).with_replicas(all);
             Some(row.with_adding_replicas(ids(&shard.joining)).with_removing_replicas(ids(&shard.leaving)))
         });
@@ -28,4 +29,22 @@ pub async fn handle(
         (!row.partitions.is_empty()).then_some(row)
     });
     Response(ListPartitionReassignmentsResponse::default().with_error_message(None).with_topics(topics.collect()))
+}
+
+impl Request for ListPartitionReassignmentsRequest {
+    const LOOKS_UP_EACH_PARTITION: bool = true;
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = OngoingPartitionReassignment::default();
+        let topics = self.topics.into_iter().flatten().map(|topic| {
+            let rows = topic.partition_indexes.iter().map(|&index| row.clone().with_partition_index(index));
+            OngoingTopicReassignment::default().with_partitions(rows.collect()).with_name(topic.name)
+        });
+        Response(
+            ListPartitionReassignmentsResponse::default()
+                .with_topics(topics.collect())
+                .with_error_code(error.code)
+                .with_error_message(error.message),
+        )
+    }
 }

@@ -4,10 +4,10 @@ use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse
 use kohort_groups::CompiledRegex;
 use kohort_transactions::{State, Transaction};
 
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
 use crate::clock::wall_ms;
-use crate::wire::{self, ResponseError};
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::{self, ErrorCode, ResponseError};
 
 /// Kafka knows these too. No transaction is ever listed in them.
 const OTHER_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
@@ -49,4 +49,10 @@ async fn list(call: &Call<'_>, request: ListTransactionsRequest) -> Result<Vec<T
         Some(rows.into_iter().filter(|row| matches(&row.transactional_id)).collect())
     });
     matched.await.ok().flatten().ok_or(ResponseError::InvalidRegularExpression)
+}
+
+impl Request for ListTransactionsRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(ListTransactionsResponse::default().with_error_code(error.code))
+    }
 }

@@ -7,11 +7,10 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use kohort_settings::{Overrides, keys};
 
-use super::layout::{Address, Layout, Placement};
-use super::lists::distinct;
-use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
-use crate::advertised::Destination;
+use crate::dispatch::layout::{Address, Layout, Placement};
+use crate::dispatch::lists::distinct;
+use crate::dispatch::{Call, Destination, Namer, Request, Respond, Response};
 use crate::metadata::{Change, Topic, check_name};
 use crate::wire::{ErrorCode, ResponseError};
 
@@ -27,7 +26,8 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
         Some(topics)
             if call.version < 12 && topics.iter().any(|topic| topic.name.is_none() || !topic.topic_id.is_nil()) =>
         {
-            return Response(refuse_ids(topics));
+            // Versions 10 and 11 have the field for a topic id, but Kafka never served it there.
+            return Response(refuse_topics(topics, ResponseError::InvalidRequest.code()));
         }
         Some(topics) if topics.iter().any(|topic| !topic.topic_id.is_nil()) => by_id(&call, topics),
         Some(topics) => {
@@ -73,11 +73,10 @@ fn spoil(call: &Call, topic: Arc<Topic>) -> Found {
     Err(row.with_error_code(error.code()).into())
 }
 
-/// Versions 10 and 11 have the field for a topic id, but Kafka never served it there.
-fn refuse_ids(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
+fn refuse_topics(topics: Vec<MetadataRequestTopic>, error_code: i16) -> MetadataResponse {
     let refuse = |topic: MetadataRequestTopic| {
         MetadataResponseTopic::default()
-            .with_error_code(ResponseError::InvalidRequest.code())
+            .with_error_code(error_code)
             .with_name(Some(topic.name.unwrap_or_default()))
             .with_topic_id(topic.topic_id)
     };
@@ -167,4 +166,16 @@ fn describe(layout: &Layout, topic: &Topic, operations: i32) -> MetadataResponse
         .with_is_internal(topic.is_internal())
         .with_partitions(partitions.collect())
         .with_topic_authorized_operations(operations)
+}
+
+impl Request for MetadataRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| {
+        for topic in request.topics.iter().flatten() {
+            names.topic_or_id(topic.name.as_ref().map_or("", |name| name), topic.topic_id);
+        }
+    });
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(refuse_topics(self.topics.unwrap_or_default(), error.code).with_error_code(error.code))
+    }
 }

@@ -1,34 +1,31 @@
-//! The APIs. Each has a row in the table below and a file whose `handle` turns its request into its response.
+//! The table of APIs. Every other file here is one API: its `handle`, which turns the request into the response, and
+//! its [`Request`](crate::dispatch::Request), which says how to refuse it. To add one, write that file and its row.
+//!
+//! `cargo fmt` does not follow modules that a macro declares: use `cargo fmt -- crates/broker/src/api/{*,*/mod}.rs`.
 
-mod call;
-mod dispatch;
-mod layout;
-mod lists;
-mod refusals;
-mod rule;
-mod timings;
-
-pub use call::Call;
-pub use dispatch::{Api, Pace, Respond, Response, Started, find, served};
 use kafka_protocol::messages::ApiKey;
-pub use layout::Address;
-pub use produce::RefusedStarts;
-pub use timings::Timings;
 
+pub use self::api_versions::unsupported as unsupported_api_versions;
+pub use self::fetch::is_of_session;
+pub use self::produce::RefusedStarts;
 use crate::access::{Operation, Resource};
+use crate::dispatch::{self, Api, NameReader, Pace, name_in};
 
 macro_rules! table {
     ($($key:ident $min:literal..=$max:literal $pace:ident $file:ident
        [$($operation:ident $resource:ident $(($name:ident))?),*];)*) => {
+        $(mod $file;)*
+
         /// Feeds both dispatch and ApiVersions, so that what is advertised is what is served.
-        static TABLE: &[Api] = &[$(Api {
+        pub static TABLE: &[Api] = &[$(Api {
             key: ApiKey::$key,
             name: stringify!($key),
             versions: $min..=$max,
             pace: Pace::$pace,
             rule: &[$((Operation::$operation, Resource::$resource)),*],
+            names: NameReader::of(&$file::handle),
             serve: |call, body| dispatch::serve(call, body, $file::handle, |_call, _request| {
-                $(if let Some(name) = rule::name_in!(_request $resource $($name)?) {
+                $(if let Some(name) = name_in!(_request $resource $($name)?) {
                     _call.require(Operation::$operation, Resource::$resource, name)?;
                 })*
                 Ok(())
@@ -37,61 +34,8 @@ macro_rules! table {
     };
 }
 
-mod add_offsets_to_txn;
-mod add_partitions_to_txn;
-mod alter_configs;
-mod alter_partition_reassignments;
-mod alter_user_scram_credentials;
-mod api_versions;
-mod consumer_group_describe;
-mod consumer_group_heartbeat;
-mod create_acls;
-mod create_partitions;
-mod create_topics;
-mod delete_acls;
-mod delete_groups;
-mod delete_records;
-mod delete_topics;
-mod describe_acls;
-mod describe_client_quotas;
-mod describe_cluster;
-mod describe_configs;
-mod describe_groups;
-mod describe_log_dirs;
-mod describe_producers;
-mod describe_quorum;
-mod describe_topic_partitions;
-mod describe_transactions;
-mod describe_user_scram_credentials;
-mod elect_leaders;
-mod end_txn;
-mod fetch;
-mod find_coordinator;
-mod heartbeat;
-mod incremental_alter_configs;
-mod init_producer_id;
-mod join_group;
-mod leave_group;
-mod list_config_resources;
-mod list_groups;
-mod list_offsets;
-mod list_partition_reassignments;
-mod list_transactions;
-mod metadata;
-mod offset_commit;
-mod offset_delete;
-mod offset_fetch;
-mod offset_for_leader_epoch;
-mod produce;
-mod sasl_authenticate;
-mod sasl_handshake;
-mod sync_group;
-mod txn_offset_commit;
-mod update_features;
-mod write_txn_markers;
-
-// The ranges are Kafka 4.4's, since old clients guess a broker's release from them. The last column is the ACLs
-// that a caller needs: see `rule`.
+// Each row has the key, the versions, the `Pace`, the file, and the ACLs that a caller needs (see `dispatch/rule.rs`).
+// The versions are Kafka 4.4's, since old clients guess a broker's release from them.
 table! {
     Produce                     0..=13 Pipelined produce [Write Topic(each), Write TransactionalId(each)];
     Fetch                       4..=18 Parks     fetch [Read Topic(each), ClusterAction Cluster(each)];

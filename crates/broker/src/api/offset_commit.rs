@@ -1,9 +1,9 @@
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use kohort_groups::Refuse;
 
-use super::{Call, Response};
 use crate::access::Operation;
-use crate::wire::ResponseError;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 /// About what an offset takes in the log, besides its group id and its metadata.
 const RECORD_BYTES: usize = 80;
@@ -52,4 +52,14 @@ fn check_room(call: &Call, request: &OffsetCommitRequest) -> Result<(), Response
         return Err(ResponseError::InvalidCommitOffsetSize);
     }
     if call.broker.shards.store.has_room_for(bytes) { Ok(()) } else { Err(ResponseError::CoordinatorNotAvailable) }
+}
+
+impl Request for OffsetCommitRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| names.group(&request.group_id));
+    const TOPICS: Namer<Self> =
+        Some(|request, names| request.topics.iter().for_each(|topic| names.topic_or_id(&topic.name, topic.topic_id)));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        Response(self.refuse(version, error.kind()))
+    }
 }

@@ -2,8 +2,9 @@ use kafka_protocol::messages::offset_delete_response::{OffsetDeleteResponseParti
 use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 use kohort_groups::Refuse;
 
-use super::{Call, Response};
 use crate::access::Operation;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, mut request: OffsetDeleteRequest) -> Response<OffsetDeleteResponse> {
     let denied = call.take_denied(Operation::Read, &mut request.topics, |topic| Ok(&topic.name));
@@ -17,4 +18,13 @@ pub async fn handle(call: Call<'_>, mut request: OffsetDeleteRequest) -> Respons
     });
     response.topics.splice(..0, refused);
     Response(response)
+}
+
+impl Request for OffsetDeleteRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| names.group(&request.group_id));
+    const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        Response(self.refuse(version, error.kind()))
+    }
 }

@@ -2,9 +2,9 @@ use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 use kohort_groups::{Refuse, offset_fetch_groups, offset_fetch_response};
 
 use super::offset_commit::ID_VERSION;
-use super::{Call, Response};
 use crate::access::{Operation, Resource};
-use crate::wire::{Hangup, ReplySize};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
+use crate::wire::{ErrorCode, Hangup, ReplySize};
 
 /// The first version with a list of groups, as which the groups of every version are counted.
 const LIST_VERSION: i16 = 8;
@@ -37,4 +37,21 @@ pub async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Result<Respo
         fetched.push(size.count(group).await?);
     }
     Ok(Response(offset_fetch_response(fetched, call.version)))
+}
+
+impl Request for OffsetFetchRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| {
+        names.group(&request.group_id);
+        request.groups.iter().for_each(|group| names.group(&group.group_id));
+    });
+    const TOPICS: Namer<Self> = Some(|request, names| {
+        request.topics.iter().flatten().for_each(|topic| names.topic(&topic.name));
+        let listed = request.groups.iter().flat_map(|group| group.topics.iter().flatten());
+        listed.for_each(|topic| names.topic_or_id(&topic.name, topic.topic_id));
+    });
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        let groups = offset_fetch_groups(self, version).into_iter().map(|group| group.refuse(version, error.kind()));
+        Response(offset_fetch_response(groups.collect(), version))
+    }
 }

@@ -2,9 +2,10 @@ use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPa
 use kafka_protocol::messages::offset_for_leader_epoch_response::{EpochEndOffset, OffsetForLeaderTopicResult};
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
-use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::Topic;
+use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: OffsetForLeaderEpochRequest) -> Response<OffsetForLeaderEpochResponse> {
     let mut response = OffsetForLeaderEpochResponse::default();
@@ -32,5 +33,19 @@ async fn end_of(call: &Call<'_>, topic: Option<&Topic>, wanted: &OffsetForLeader
         Ok(Some((epoch, end_offset))) => row.with_leader_epoch(epoch).with_end_offset(end_offset),
         Ok(None) => row,
         Err(error) => row.with_error_code(error.code),
+    }
+}
+
+impl Request for OffsetForLeaderEpochRequest {
+    const TOPICS: Namer<Self> =
+        Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.topic)));
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let row = EpochEndOffset::default().with_error_code(error.code);
+        let topics = self.topics.into_iter().map(|topic| {
+            let rows = topic.partitions.iter().map(|partition| row.clone().with_partition(partition.partition));
+            OffsetForLeaderTopicResult::default().with_partitions(rows.collect()).with_topic(topic.topic)
+        });
+        Response(OffsetForLeaderEpochResponse::default().with_topics(topics.collect()))
     }
 }

@@ -7,13 +7,14 @@ use kafka_protocol::messages::txn_offset_commit_response::{
 use kafka_protocol::messages::{
     OffsetCommitRequest, OffsetCommitResponse, TxnOffsetCommitRequest, TxnOffsetCommitResponse,
 };
-use kohort_groups::Caller;
+use kohort_groups::{Caller, Refuse};
 use kohort_transactions::{Producer, Protocol};
 
-use super::{Call, Response, offset_commit};
+use super::offset_commit;
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::OFFSETS_TOPIC;
-use crate::wire::ResponseError;
-use crate::writes;
+use crate::shards::writes;
+use crate::wire::{ErrorCode, ResponseError};
 
 const ABORTABLE_VERSION: i16 = 4;
 const V2_VERSION: i16 = 5;
@@ -43,7 +44,7 @@ pub async fn handle(call: Call<'_>, request: TxnOffsetCommitRequest) -> Response
     Response(respond(offset_commit::commit_with(&call, version, plain(request), stage).await, call.version))
 }
 
-pub fn plain(request: TxnOffsetCommitRequest) -> OffsetCommitRequest {
+fn plain(request: TxnOffsetCommitRequest) -> OffsetCommitRequest {
     let topics = request.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.into_iter().map(|partition| {
             OffsetCommitRequestPartition::default()
@@ -65,7 +66,7 @@ pub fn plain(request: TxnOffsetCommitRequest) -> OffsetCommitRequest {
         .with_topics(topics.collect())
 }
 
-pub fn respond(response: OffsetCommitResponse, version: i16) -> TxnOffsetCommitResponse {
+fn respond(response: OffsetCommitResponse, version: i16) -> TxnOffsetCommitResponse {
     use ResponseError::*;
     let known_at_version = |code| match ResponseError::try_from_code(code) {
         Some(TransactionAbortable) if version < ABORTABLE_VERSION => InvalidTxnState.code(),
@@ -84,4 +85,14 @@ pub fn respond(response: OffsetCommitResponse, version: i16) -> TxnOffsetCommitR
             .with_partitions(partitions.collect())
     });
     TxnOffsetCommitResponse::default().with_topics(topics.collect())
+}
+
+impl Request for TxnOffsetCommitRequest {
+    const GROUPS: Namer<Self> = Some(|request, names| names.group(&request.group_id));
+    const TOPICS: Namer<Self> =
+        Some(|request, names| request.topics.iter().for_each(|topic| names.topic_or_id(&topic.name, topic.topic_id)));
+
+    fn refusal(self, version: i16, error: ErrorCode) -> impl Respond {
+        Response(respond(plain(self).refuse(version, error.kind()), version))
+    }
 }

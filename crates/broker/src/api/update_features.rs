@@ -3,8 +3,8 @@ use kafka_protocol::messages::update_features_response::UpdatableFeatureResult;
 use kafka_protocol::messages::{UpdateFeaturesRequest, UpdateFeaturesResponse};
 
 use super::api_versions::FEATURES;
-use super::{Call, Response};
-use crate::wire::ResponseError;
+use crate::dispatch::{Call, Request, Respond, Response};
+use crate::wire::{ErrorCode, ResponseError};
 
 /// Each feature is always at its highest level, so only a request for the level in force is granted.
 pub async fn handle(call: Call<'_>, request: UpdateFeaturesRequest) -> Response<UpdateFeaturesResponse> {
@@ -24,4 +24,10 @@ fn fault(update: &FeatureUpdateKey) -> Option<String> {
     let name = update.feature.chars().take(100).collect::<String>();
     let Some(level) = level else { return Some(format!("Kohort has no feature {name:?}.")) };
     (update.max_version_level != level).then(|| format!("Kohort keeps the feature {name:?} at level {level}."))
+}
+
+impl Request for UpdateFeaturesRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        Response(UpdateFeaturesResponse::default().with_error_code(error.code).with_error_message(error.message))
+    }
 }

@@ -7,10 +7,10 @@ use kafka_protocol::messages::write_txn_markers_response::{
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use kohort_log::{Marker, Origin};
 
-use super::{Call, Response};
 use crate::access::{CLUSTER, Operation, Resource};
+use crate::dispatch::{Call, Request, Respond, Response};
 use crate::metadata::TRANSACTIONS_TOPIC;
-use crate::wire::ResponseError;
+use crate::wire::{ErrorCode, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: WriteTxnMarkersRequest) -> Response<WriteTxnMarkersResponse> {
     let allowed = match call.may(Operation::Alter, Resource::Cluster, CLUSTER) {
@@ -46,7 +46,7 @@ pub async fn handle(call: Call<'_>, request: WriteTxnMarkersRequest) -> Response
 }
 
 /// `codes` has one for each partition.
-pub fn result(marker: WritableTxnMarker, mut codes: impl Iterator<Item = i16>) -> WritableTxnMarkerResult {
+fn result(marker: WritableTxnMarker, mut codes: impl Iterator<Item = i16>) -> WritableTxnMarkerResult {
     let row =
         |(index, code)| WritableTxnMarkerPartitionResult::default().with_partition_index(index).with_error_code(code);
     let topics = marker.topics.into_iter().map(|topic| {
@@ -54,4 +54,11 @@ pub fn result(marker: WritableTxnMarker, mut codes: impl Iterator<Item = i16>) -
         WritableTxnMarkerTopicResult::default().with_name(topic.name).with_partitions(rows)
     });
     WritableTxnMarkerResult::default().with_producer_id(marker.producer_id).with_topics(topics.collect())
+}
+
+impl Request for WriteTxnMarkersRequest {
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        let markers = self.markers.into_iter().map(|marker| result(marker, std::iter::repeat(error.code)));
+        Response(WriteTxnMarkersResponse::default().with_markers(markers.collect()))
+    }
 }

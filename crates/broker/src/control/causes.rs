@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::broker::Broker;
 use crate::metadata::TRANSACTIONS_TOPIC;
+use crate::shards::housekeeping;
 use crate::wire::ResponseError;
-use crate::{Inspector, calls, housekeeping};
+use crate::{Inspector, calls};
 
 /// How long a cause waits for a shard to have a leader, or another one.
 const PATIENCE: Duration = Duration::from_secs(30);

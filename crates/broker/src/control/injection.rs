@@ -5,11 +5,11 @@ use std::time::Duration;
 use kafka_protocol::messages::ApiKey;
 
 use super::Control;
-use super::names::Names;
 use super::rules::Fault;
 use super::seen::Arrival;
-use crate::api::{Call, Started};
+use crate::api;
 use crate::clock::wall_ms;
+use crate::dispatch::{Call, Started};
 use crate::wire::{ErrorCode, Hangup, Rationed, ResponseError};
 
 /// What a rule does to one request.
@@ -43,14 +43,14 @@ impl Call<'_> {
 }
 
 impl Control {
-    pub(crate) fn see(&self, api: ApiKey, call: &Call, body: Rationed) -> Option<Injection> {
+    pub(crate) fn see(&self, call: &Call, body: Rationed) -> Option<Injection> {
         let mut arrival = Arrival {
             at_ms: wall_ms(),
             node: *call.broker.node_id,
-            api,
+            api: call.api.key,
             version: call.version,
             client_id: call.client_id.to_string(),
-            names: Names::of(api, call, body),
+            names: call.names(body),
             fault: None,
         };
         let mut state = self.state.lock();
@@ -94,11 +94,10 @@ impl Injection {
 
 /// Clients put unrelated topics in one such request. Their handlers also keep a producer's order and a fetch's session.
 fn goes_by_topic(api: ApiKey, error: ResponseError) -> bool {
-    use ResponseError::*;
     match api {
         ApiKey::Produce => true,
-        ApiKey::Fetch => !matches!(error, FetchSessionIdNotFound | InvalidFetchSessionEpoch | FetchSessionTopicIdError),
-        ApiKey::Metadata => error != RebootstrapRequired,
+        ApiKey::Fetch => !api::is_of_session(error),
+        ApiKey::Metadata => error != ResponseError::RebootstrapRequired,
         _ => false,
     }
 }

@@ -2,7 +2,6 @@
 
 mod causes;
 mod injection;
-mod names;
 mod reset;
 mod rules;
 mod seen;

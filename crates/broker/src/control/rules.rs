@@ -6,9 +6,9 @@ use kafka_protocol::messages::ApiKey;
 use kohort_views::control::{Failure, Filter, Rule};
 
 use super::Injection;
-use super::names::{NAME_GROUPS, NAME_TOPICS};
 use super::seen::Arrival;
-use crate::api;
+use crate::api::TABLE;
+use crate::dispatch::Api;
 use crate::wire::ResponseError;
 
 const MAX_RULES: usize = 1_000;
@@ -41,14 +41,16 @@ pub struct Matcher {
 impl Matcher {
     /// Refuses a filter that nothing could match, since its test would only wait in vain.
     pub fn new(filter: Filter) -> Result<Self, Failure> {
-        let named = |key| (format!("{key:?}"), key);
-        let api = filter.api.as_ref().map(|name| find("API", name, api::served().map(named))).transpose()?;
-        for (part, given, apis) in [("group", &filter.group, NAME_GROUPS), ("topic", &filter.topic, NAME_TOPICS)] {
-            if let Some(api) = api.filter(|api| given.is_some() && !apis.contains(api)) {
-                return Err(Failure::Invalid(format!("{api:?} cannot be matched by {part}; these can: {apis:?}")));
-            }
-        }
-        Ok(Self { api, filter })
+        let known = || TABLE.iter().map(|api| (api.name.to_owned(), api));
+        let api = filter.api.as_ref().map(|name| find("API", name, known())).transpose()?;
+        let check = |part: &str, given: &Option<String>, can: fn(&Api) -> bool| {
+            let Some(Api { name, .. }) = api.filter(|api| given.is_some() && !can(api)) else { return Ok(()) };
+            let able: Vec<_> = TABLE.iter().filter(|api| can(api)).map(|api| api.key).collect();
+            Err(Failure::Invalid(format!("{name} cannot be matched by {part}; these can: {able:?}")))
+        };
+        check("group", &filter.group, |api| api.names.has_groups)?;
+        check("topic", &filter.topic, |api| api.names.has_topics)?;
+        Ok(Self { api: api.map(|api| api.key), filter })
     }
 
     pub fn matches(&self, arrival: &Arrival) -> bool {

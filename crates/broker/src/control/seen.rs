@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use kafka_protocol::messages::ApiKey;
 use kohort_views::control::{RequestList, SeenRequest};
 
-use super::names::Names;
 use super::rules::{Fault, Matcher};
+use crate::dispatch::Names;
 
 /// About 150,000 usual requests.
 const MAX_BYTES: usize = 32 << 20;

@@ -7,7 +7,8 @@ use kohort_log::{Bounds, Read};
 
 use super::session::TopicKey;
 use super::wait::{Fetched, Unread};
-use crate::api::{Address, Respond};
+use crate::dispatch::Respond;
+use crate::dispatch::layout::Address;
 use crate::wire::{Frame, Hangup, ResponseError};
 
 /// Enough for a partition's fields, and its topic's if the name is short.

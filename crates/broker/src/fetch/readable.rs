@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::session::{Session, TopicKey};
 use crate::access::{CLUSTER, Operation, Resource};
-use crate::api::Call;
+use crate::dispatch::Call;
 use crate::metadata::Topic;
 use crate::wire::ErrorCode;
 

@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::readable::Readable;
 use super::session::{Key, Session, Slot, TopicKey};
-use crate::api::Call;
 use crate::clock::millis;
+use crate::dispatch::Call;
 use crate::wire::{ErrorCode, ResponseError};
 
 /// A fetch that has some records but not `min_bytes` looks again this often at most, since each look reads them anew.

@@ -8,7 +8,7 @@ use kohort_log::Command;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Host, Next, Tenant};
-use crate::writes::Proposal;
+use crate::shards::writes::Proposal;
 
 /// An alarm this late means that the process was stalled. Heartbeats may be waiting unread, and get as long again.
 const STALL: Duration = Duration::from_millis(100);

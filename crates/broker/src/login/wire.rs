@@ -9,8 +9,8 @@ use kohort_security::Stream;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Session;
-use crate::api::{self, Respond, Response};
 use crate::broker::Broker;
+use crate::dispatch::{self, Respond, Response};
 use crate::net::Client;
 use crate::wire::{Chunk, Frame, Hangup, Rationed};
 
@@ -36,7 +36,7 @@ pub(super) async fn log_in(
             reply.buffer = [&[0; 4], &response.auth_bytes[..]].concat();
             Ok(reply)
         } else {
-            let api = api::find(&frame).map_err(refusal)?;
+            let api = dispatch::find(&frame).map_err(refusal)?;
             match (api.key, session.is_under_way()) {
                 (ApiKey::ApiVersions, false) => {
                     api.start(broker.ok_or(None)?, client, &mut StrBytes::new(), frame).map_err(refusal)?.await

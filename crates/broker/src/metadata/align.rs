@@ -13,7 +13,7 @@ use super::follow::Books;
 use super::{Catalog, Topic};
 use crate::clock::wall_ms;
 use crate::groups::HISTORY_ID;
-use crate::writes::Proposal;
+use crate::shards::writes::Proposal;
 
 /// A shard that takes longer has trouble of its own, which its clients then hear of.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -14,9 +14,9 @@ use tokio::time::{sleep, timeout, timeout_at};
 use super::change::Change;
 use super::records::{self, Key, StoredTopic};
 use crate::broker::Broker;
-use crate::leadership::next_reign;
+use crate::shards::leadership::next_reign;
+use crate::shards::writes::{self, Proposal, WriteError};
 use crate::wire::{ErrorCode, ResponseError};
-use crate::writes::{self, Proposal, WriteError};
 use crate::{calls, clock};
 
 const RETRY: Duration = Duration::from_millis(20);

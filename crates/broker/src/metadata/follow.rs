@@ -194,7 +194,7 @@ impl Catalog {
             let of = |owner| books.broker_overrides.get(&owner).unwrap_or(&none);
             let node = Owner::Broker(settings.get(keys::NODE_ID));
             let altered = settings.with_broker_overrides(of(node), of(Owner::ClusterDefault));
-            crate::advertised::follow(&self.shards, &altered);
+            super::advertised::follow(&self.shards, &altered);
             *self.settings.write() = Arc::new(altered);
         }
         settings_changed

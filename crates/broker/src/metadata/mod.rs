@@ -3,6 +3,7 @@
 //! Any node drafts a change on what it has read, and the shard's leader appends it if nothing has come since.
 
 mod acls;
+mod advertised;
 mod align;
 mod change;
 mod commit;
@@ -16,6 +17,7 @@ mod topic;
 use std::sync::Arc;
 
 pub use acls::MAX_CHANGED_ACLS;
+pub use advertised::ADVERTISED_LOG_TARGET;
 use bytes::Bytes;
 pub use change::Change;
 pub use commit::Call;

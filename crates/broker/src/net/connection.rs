@@ -19,8 +19,8 @@ use super::inbox::Inbox;
 use super::limits::{LARGE_BYTES, Limits, Part, Share};
 use super::outbox::Outbox;
 use super::progress::PERIOD;
-use crate::api::{self, Api, Pace, Started};
 use crate::broker::Broker;
+use crate::dispatch::{self, Api, Pace, Started};
 use crate::wire::{Frame, Hangup};
 
 /// The most writes of one connection that wait for the disk together, and their size.
@@ -224,7 +224,7 @@ impl Connection<'_> {
 
     /// The API of the request that is waiting, if the client is still logged in.
     fn next_api(&self) -> Result<Option<&'static Api>, Hangup> {
-        let api = self.inbox.peek()?.map(api::find).transpose()?;
+        let api = self.inbox.peek()?.map(dispatch::find).transpose()?;
         if let Some(session) = &self.client.session {
             session.check(api.filter(|api| self.may_start(api.pace)).map(|api| api.key))?;
         }

@@ -20,7 +20,7 @@ use super::addresses::Addresses;
 use super::reception::Reception;
 use super::sockets::Socket;
 use super::{Client, Sockets};
-use crate::boot::Gate;
+use crate::server::Gate;
 
 /// How long a stop waits for clients to take their last replies.
 const FAREWELL: Duration = Duration::from_secs(2);

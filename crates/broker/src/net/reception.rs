@@ -15,10 +15,10 @@ use super::addresses::Addresses;
 use super::limits::Limits;
 use super::{Client, connection};
 use crate::access::{Authorizer, CLUSTER, Operation, Resource};
-use crate::boot::Gate;
 use crate::broker::Broker;
-use crate::descriptors;
 use crate::login::{Door, Session};
+use crate::server::Gate;
+use crate::server::descriptors;
 
 /// A node that has not caught up with its cluster within this time sends the client away to try another.
 const GATE_WAIT: Duration = Duration::from_secs(1);

@@ -15,8 +15,8 @@ use tokio::time::timeout;
 use super::{Call, Host};
 use crate::broker::Broker;
 use crate::host::{Tenant, Written};
+use crate::shards::writes::{self, Proposal};
 use crate::wire::ResponseError;
-use crate::writes::{self, Proposal};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LAST_RETRY: Duration = Duration::from_millis(250);

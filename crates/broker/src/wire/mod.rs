@@ -3,6 +3,7 @@
 mod frame;
 mod list;
 mod rationed;
+pub mod resource_types;
 
 pub use frame::{Chunk, Frame};
 pub use kafka_protocol::ResponseError;

@@ -4,7 +4,7 @@ use kafka_protocol::messages::ProduceRequest;
 use kohort_log::batch::Header;
 
 use crate::access::{Operation, Resource};
-use crate::api::Call;
+use crate::dispatch::Call;
 use crate::metadata::Topic;
 use crate::wire::ErrorCode;
 

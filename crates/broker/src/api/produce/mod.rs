@@ -14,12 +14,12 @@ use kohort_log::{AppendResult, Command, Sequencing};
 use self::checks::{Checker, refuse};
 pub use self::refused_starts::RefusedStarts;
 use self::refused_starts::Stream;
-use super::layout::{Address, Redirects};
-use super::{Call, Response};
-use crate::leadership::Leader;
+use crate::dispatch::layout::{Address, Redirects};
+use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::metadata::{MAX_NAME_BYTES, Topic};
+use crate::shards::leadership::Leader;
+use crate::shards::writes::{self, Proposal, WriteError};
 use crate::wire::{self, ErrorCode, Hangup, ResponseError};
-use crate::writes::{self, Proposal, WriteError};
 
 const ALL_REPLICAS: i16 = -1;
 /// A larger request is proposed in parts, so that no one Raft entry keeps a shard from its heartbeats.
@@ -91,11 +91,15 @@ pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Re
         }
         return Ok(Some(Response(response)));
     }
-    // Closing the connection is the only way to tell a producer that takes no replies.
     match response.responses.iter().flat_map(|topic| &topic.partition_responses).find(|row| row.error_code != 0) {
-        Some(row) => Err(Hangup::because(format_args!("its Produce with acks=0 failed with error {}", row.error_code))),
+        Some(row) => Err(unanswerable(row.error_code)),
         None => Ok(None),
     }
+}
+
+/// Closing the connection is the only way to tell a producer that takes no replies.
+fn unanswerable(error_code: i16) -> Hangup {
+    Hangup::because(format_args!("its Produce with acks=0 failed with error {error_code}"))
 }
 
 fn redirect(call: &Call, response: &mut ProduceResponse) {
@@ -243,5 +247,29 @@ fn settle(row: &mut PartitionProduceResponse, result: Result<AppendResult, Write
         }
         Ok(Err(refusal)) => refuse(row, ErrorCode::new(writes::error_for(refusal), refusal)),
         Err(error) => refuse(row, ResponseError::from(error).into()),
+    }
+}
+
+impl Request for ProduceRequest {
+    const TOPICS: Namer<Self> = Some(|request, names| {
+        request.topic_data.iter().for_each(|topic| names.topic_or_id(&topic.name, topic.topic_id))
+    });
+
+    fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
+        if self.acks == 0 {
+            return Err(unanswerable(error.code));
+        }
+        let row = PartitionProduceResponse::default()
+            .with_base_offset(-1)
+            .with_error_code(error.code)
+            .with_error_message(error.message);
+        let topics = self.topic_data.into_iter().map(|topic| {
+            let rows = topic.partition_data.iter().map(|partition| row.clone().with_index(partition.index));
+            TopicProduceResponse::default()
+                .with_partition_responses(rows.collect())
+                .with_name(topic.name)
+                .with_topic_id(topic.topic_id)
+        });
+        Ok(Response(ProduceResponse::default().with_responses(topics.collect())))
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use crate::broker::Broker;
 use crate::clock::{millis, wall_ms};
 use crate::metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
-use crate::writes::Proposal;
+use crate::shards::writes::Proposal;
 
 /// An internal partition is compacted once this much of it, and more than its live size, is dirty.
 const INTERNAL_DIRTY_BYTES: u64 = 1 << 20;

@@ -19,7 +19,7 @@ const UNFINISHED: &str = "backup.unfinished";
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_millis(200);
 
-pub(crate) fn check_finished(dir: &Path) -> Result<(), Error> {
+pub fn check_finished(dir: &Path) -> Result<(), Error> {
     if dir.join(UNFINISHED).exists() {
         return Err(Error::Other(format!("{} holds a backup that was not finished", dir.display())));
     }

@@ -1,5 +1,8 @@
 //! Starting and stopping a broker.
 
+mod boot;
+pub mod descriptors;
+
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +15,8 @@ use kohort_settings::{Origin, Problem, Settings, keys};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::boot::{Boot, Gate};
+use self::boot::Boot;
+pub use self::boot::Gate;
 use crate::broker::Broker;
 use crate::control::Control;
 use crate::inspect::Inspector;
@@ -214,7 +218,7 @@ pub(crate) fn default_store(disk: Arc<dyn Disk>, dir: &Path, data_shards: u16) -
         is_replicated: false,
         checkpoint_bytes: CHECKPOINT_BYTES,
         reserve_bytes: None,
-        max_open_files: crate::descriptors::for_segments(),
+        max_open_files: descriptors::for_segments(),
         on_failure: Box::new(|error| tracing::error!("{error}")),
     })
 }
@@ -225,7 +229,7 @@ fn store_options(
     throwaway: bool,
     failed: mpsc::Sender<Error>,
 ) -> Result<kohort_log::Options, Error> {
-    crate::backup::check_finished(settings.data_dir())?;
+    crate::operator::check_finished(settings.data_dir())?;
     let reserve = keys::KOHORT_DISK_RESERVE_BYTES;
     let data_shards = settings.get(keys::KOHORT_SHARDS) as u16;
     Ok(kohort_log::Options {

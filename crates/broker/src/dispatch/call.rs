@@ -11,7 +11,7 @@ use crate::net::Client;
 
 /// All that a handler knows besides the request's body.
 pub struct Call<'a> {
-    pub(super) api: &'static Api,
+    pub api: &'static Api,
     pub broker: &'a Arc<Broker>,
     pub client: &'a Client,
     pub version: i16,

@@ -1,4 +1,4 @@
-//! Advertised addresses: following a change to them, and noticing clients that cannot reach them.
+//! Noticing clients that cannot reach the advertised addresses.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -7,16 +7,11 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use kafka_protocol::messages::ApiKey;
-use kohort_cluster::{Endpoint, Shards};
-use kohort_settings::Settings;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::api::Call;
+use super::Call;
 use crate::net::Client;
-
-/// The target of the log line that says that clients are now told other addresses.
-pub const ADVERTISED_LOG_TARGET: &str = "kohort::advertised";
 
 /// Requests that come closer together are one attempt.
 const MIN_GAP: Duration = Duration::from_millis(750);
@@ -27,24 +22,6 @@ const ATTEMPTS_ALONE: u32 = 4;
 const ATTEMPTS_IN_CLUSTER: u32 = 8;
 /// The most addresses of clients that are remembered.
 const MAX_SOURCES: usize = 1024;
-
-/// Makes clients hear of an altered `advertised.listeners`, or of the first one again.
-pub fn follow(shards: &Shards, settings: &Settings) {
-    let altered = settings.altered_listeners().ok().flatten().unwrap_or_default();
-    let changed = shards.advertise(|endpoints| {
-        for (endpoint, listener) in endpoints.iter_mut().filter_map(|endpoint| {
-            let listener = altered.iter().find(|listener| listener.name == endpoint.listener)?;
-            Some((endpoint, listener))
-        }) {
-            endpoint.host.clone_from(&listener.advertised_host);
-            endpoint.port = listener.advertised_port.unwrap_or(endpoint.port);
-        }
-    });
-    if let Some(endpoints) = changed {
-        let addresses: Vec<_> = endpoints.iter().map(Endpoint::address).collect();
-        tracing::info!(target: ADVERTISED_LOG_TARGET, "clients are now told to connect to {}", addresses.join(", "));
-    }
-}
 
 /// Clients that keep asking where to go, and never arrive.
 #[derive(Default)]

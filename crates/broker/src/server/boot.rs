@@ -8,8 +8,9 @@ use kohort_log::ShardId;
 use kohort_security::sasl::scram::{Credential, Hash};
 use tokio::sync::watch;
 
+use crate::Error;
 use crate::broker::Broker;
-use crate::{Error, housekeeping};
+use crate::shards::housekeeping;
 
 const FIRST_REMINDER: Duration = Duration::from_secs(3);
 const REMINDER: Duration = Duration::from_secs(15);

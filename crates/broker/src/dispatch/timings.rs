@@ -6,7 +6,8 @@ use std::time::Duration;
 use kafka_protocol::messages::ApiKey;
 use kohort_log::Latencies;
 
-use super::{Api, TABLE};
+use super::Api;
+use crate::api::TABLE;
 
 /// By API key. One that is never called costs a pointer.
 pub struct Timings(Vec<OnceLock<Box<Latencies>>>);

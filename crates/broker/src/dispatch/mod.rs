@@ -1,4 +1,14 @@
-//! From a request frame, through its handler, to a reply frame.
+//! From a request frame, through its handler in `api`, to a reply frame; and what all handlers share.
+
+mod call;
+pub mod layout;
+pub mod lists;
+mod names;
+mod request;
+mod respond;
+mod rule;
+mod strays;
+mod timings;
 
 use std::ops::RangeInclusive;
 use std::pin::Pin;
@@ -6,25 +16,20 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::{ApiKey, RequestHeader};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+use kafka_protocol::protocol::{Decodable, StrBytes};
 
-use super::refusals::Refusal;
-use super::rule::Need;
-use super::{Call, TABLE, api_versions};
+pub use self::call::Call;
+pub use self::names::{NameReader, Namer, Names};
+pub use self::request::Request;
+pub use self::respond::{Respond, Response};
+use self::rule::Need;
+pub(crate) use self::rule::name_in;
+pub use self::strays::{Destination, Strays};
+pub use self::timings::Timings;
+use crate::api::{self, TABLE};
 use crate::broker::Broker;
 use crate::net::Client;
-use crate::wire::{self, ErrorCode, Frame, Hangup, ListReply, Rationed};
-
-/// These look each partition up under its topic's name, and a fetch session keeps the name. So a long one would cost
-/// its length many times over.
-const LOOK_UP_EACH_PARTITION: [ApiKey; 5] = [
-    ApiKey::Fetch,
-    ApiKey::ListOffsets,
-    ApiKey::DescribeLogDirs,
-    ApiKey::ElectLeaders,
-    ApiKey::ListPartitionReassignments,
-];
-const MAX_LOOKED_UP_BYTES: usize = 1 << 10;
+use crate::wire::{self, ErrorCode, Frame, Hangup, Rationed};
 
 /// How a request shares its connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,13 +44,15 @@ pub enum Pace {
 
 pub type Started<'a> = Pin<Box<dyn Future<Output = Result<Frame, Hangup>> + Send + 'a>>;
 
+/// A row of the table.
 pub struct Api {
     pub key: ApiKey,
-    pub(super) name: &'static str,
-    pub(super) versions: RangeInclusive<i16>,
+    pub name: &'static str,
+    pub versions: RangeInclusive<i16>,
     pub pace: Pace,
-    pub(super) rule: &'static [Need],
-    pub(super) serve: for<'a> fn(Call<'a>, Rationed) -> Result<Started<'a>, Hangup>,
+    pub rule: &'static [Need],
+    pub names: NameReader,
+    pub serve: for<'a> fn(Call<'a>, Rationed) -> Result<Started<'a>, Hangup>,
 }
 
 /// The API that a frame is for.
@@ -55,10 +62,6 @@ pub fn find(mut frame: &[u8]) -> Result<&'static Api, Hangup> {
         Ok(known) => Hangup::because(format_args!("it sent {known:?}, which Kohort does not serve")),
         Err(()) => Hangup::because(format_args!("it sent the unknown API key {key}")),
     })
-}
-
-pub fn served() -> impl Iterator<Item = ApiKey> {
-    TABLE.iter().map(|api| api.key)
 }
 
 impl Api {
@@ -79,7 +82,7 @@ impl Api {
         let header =
             RequestHeader::decode(&mut frame, header_version).map_err(|error| unreadable(error.to_string()))?;
         if !is_served && key == ApiKey::ApiVersions {
-            let reply = api_versions::unsupported(self).respond(header.correlation_id, 0);
+            let reply = api::unsupported_api_versions(self).respond(header.correlation_id, 0);
             return Ok(Box::pin(std::future::ready(reply)));
         }
         if !is_served {
@@ -89,9 +92,6 @@ impl Api {
         // Advertised all the same, since older librdkafka compresses only if v0 is.
         if key == ApiKey::Produce && version < 3 {
             return Err(Hangup::because(format_args!("it sent Produce v{version}: set it for Kafka 0.11 or later")));
-        }
-        if LOOK_UP_EACH_PARTITION.contains(&key) {
-            frame.max_slice_bytes = MAX_LOOKED_UP_BYTES;
         }
         broker.strays.note_request(client, key);
         let sent_id = header.client_id.as_deref().unwrap_or_default();
@@ -107,64 +107,27 @@ impl Api {
             client_id: client_id.clone(),
             spoiled: None,
         };
-        if let Some(injection) = broker.control.as_ref().and_then(|control| control.see(key, &call, frame.clone())) {
+        if let Some(injection) = broker.control.as_ref().and_then(|control| control.see(&call, frame.clone())) {
             return Ok(injection.apply(call, move |call| (self.serve)(call, frame)));
         }
         (self.serve)(call, frame).map_err(|Hangup(error)| unreadable(error))
     }
 }
 
-pub(super) fn serve<'a, Request: Decodable + Refusal, Handling>(
+pub fn serve<'a, R: Request, Handling>(
     call: Call<'a>,
-    mut body: Rationed,
-    handle: impl FnOnce(Call<'a>, Request) -> Handling,
-    authorize: impl FnOnce(&Call, &Request) -> Result<(), ErrorCode>,
+    body: Rationed,
+    handle: impl FnOnce(Call<'a>, R) -> Handling,
+    authorize: impl FnOnce(&Call, &R) -> Result<(), ErrorCode>,
 ) -> Result<Started<'a>, Hangup>
 where
     Handling: Future<Output: Respond> + Send + 'a,
 {
     let Call { version, correlation_id, .. } = call;
-    let request = Request::decode(&mut body, version).map_err(Hangup::because)?;
+    let request = R::read(body, version)?;
     if let Err(error) = call.injected_error().and_then(|()| authorize(&call, &request)) {
         return Ok(Box::pin(std::future::ready(request.refusal(version, error).respond(correlation_id, version))));
     }
     let handling = handle(call, request);
     Ok(Box::pin(async move { handling.await.respond(correlation_id, version) }))
-}
-
-/// What a handler may return.
-pub trait Respond {
-    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup>;
-}
-
-/// A response, as a handler returns it.
-pub struct Response<T>(pub T);
-
-impl<T: Encodable + HeaderVersion> Respond for Response<T> {
-    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup> {
-        let unwritable = |error| Hangup::because(format_args!("its reply cannot be written: {error}"));
-        let bytes = self.0.compute_size(version).map_err(unwritable)?;
-        let mut frame = Frame::new(correlation_id, T::header_version(version) >= 1, bytes);
-        self.0.encode(&mut frame.buffer, version).map_err(unwritable)?;
-        Ok(frame)
-    }
-}
-
-impl<T: Respond> Respond for Result<T, Hangup> {
-    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup> {
-        self?.respond(correlation_id, version)
-    }
-}
-
-impl Respond for ListReply {
-    fn respond(self, _: i32, _: i16) -> Result<Frame, Hangup> {
-        Ok(self.finish())
-    }
-}
-
-/// `None` sends no reply.
-impl<T: Respond> Respond for Option<T> {
-    fn respond(self, correlation_id: i32, version: i16) -> Result<Frame, Hangup> {
-        self.map_or(Ok(Frame::default()), |response| response.respond(correlation_id, version))
-    }
 }

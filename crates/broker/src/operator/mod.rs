@@ -1,5 +1,7 @@
 //! An operator's connections to a cluster, under the security of the listener that each goes to.
 
+mod backup;
+
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
@@ -7,6 +9,8 @@ use kohort_client::{Connection, Denied, Security};
 use kohort_cluster::admin::{self, Order, Outcome};
 use kohort_security::Blocking;
 use tokio::runtime::{Builder, Runtime};
+
+pub use self::backup::{back_up, check_finished};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,7 +30,7 @@ impl Operator {
         self.converse(address, |stream| admin::order(stream, order))
     }
 
-    pub(crate) fn converse<T>(&self, address: &str, work: impl FnOnce(Blocking) -> io::Result<T>) -> io::Result<T> {
+    fn converse<T>(&self, address: &str, work: impl FnOnce(Blocking) -> io::Result<T>) -> io::Result<T> {
         let (stream, _hang_up) = self.runtime.block_on(async {
             let opened =
                 tokio::time::timeout(CONNECT_TIMEOUT, Connection::open_with(address, "kohort", &self.security));

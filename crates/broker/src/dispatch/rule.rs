@@ -8,9 +8,9 @@
 
 use uuid::Uuid;
 
-use super::{Call, list_config_resources};
+use super::Call;
 use crate::access::{Access, CLUSTER, Operation, Resource};
-use crate::wire::{ErrorCode, ResponseError};
+use crate::wire::{ErrorCode, ResponseError, resource_types};
 
 pub type Need = (Operation, Resource);
 
@@ -26,7 +26,7 @@ macro_rules! name_in {
         Some($request.$field.as_str())
     };
 }
-pub(super) use name_in;
+pub(crate) use name_in;
 
 impl Call<'_> {
     pub fn access(&self) -> Access<'_> {
@@ -46,8 +46,8 @@ impl Call<'_> {
     /// For a resource that has configs, with its type as those APIs number it. The rest are the cluster's.
     pub fn require_config(&self, operation: Operation, kind: i8, name: &str) -> Result<(), ErrorCode> {
         match kind {
-            list_config_resources::TOPIC => self.require(operation, Resource::Topic, name),
-            list_config_resources::GROUP => self.require(operation, Resource::Group, name),
+            resource_types::TOPIC => self.require(operation, Resource::Topic, name),
+            resource_types::GROUP => self.require(operation, Resource::Group, name),
             _ => self.require(operation, Resource::Cluster, CLUSTER),
         }
     }
