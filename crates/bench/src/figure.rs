@@ -43,7 +43,6 @@ impl Figure {
         Self { usage: Some(usage), ..self }
     }
 
-    #[allow(dead_code)]
     pub fn series(self, series: Vec<(f64, f64)>) -> Self {
         Self { series, ..self }
     }

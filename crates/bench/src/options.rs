@@ -20,7 +20,7 @@ pub struct Options {
     kohort: Option<PathBuf>,
     /// Apache Kafka, by a class path of its jars such as 'kafka/libs/*'
     #[arg(long, value_name = "CLASS_PATH", help_heading = "Brokers")]
-    kafka: Option<String>,
+    pub kafka: Option<String>,
     /// Any other broker, by a command with {port}, and with {dir} and {fsync} if it has a use for them
     #[arg(long, value_name = "NAME=COMMAND", value_parser = pair, help_heading = "Brokers")]
     peer: Vec<(String, String)>,
@@ -57,6 +57,9 @@ pub struct Options {
     /// How long the load lasts in restart-after-load, idle-members, cluster-idle and cluster-saturation
     #[arg(long = "load-seconds", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     pub load_time: Duration,
+    /// How long the soak lasts
+    #[arg(long = "soak-seconds", value_name = "SECONDS", default_value = "1800", value_parser = seconds)]
+    pub soak_time: Duration,
     /// A produce run ends early once it has written this much
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     pub produce_mb: u64,
@@ -129,8 +132,12 @@ impl Options {
 
     /// Only a broker that has hung takes this long.
     pub fn row_timeout(&self, row: Row) -> Duration {
-        let rebalances = if row == Row::Rebalance { self.rebalance.time_limit() } else { Duration::ZERO };
-        rebalances + Duration::from_secs(600) + 20 * (self.warm_time + self.run_time * self.runs) + 2 * self.load_time
+        let own = match row {
+            Row::Rebalance => self.rebalance.time_limit(),
+            Row::Soak => self.soak_time,
+            _ => Duration::ZERO,
+        };
+        own + Duration::from_secs(600) + 20 * (self.warm_time + self.run_time * self.runs) + 2 * self.load_time
     }
 }
 

@@ -33,7 +33,7 @@ pub use admin::{Description, Listing, NewTopic, Offsets, Position, Resource, Res
 pub use client::{Client, Options};
 pub use errors::{NoSuchTopic, Refused, Unreachable, Unsupported, check, check_with, refusal};
 pub use group::{Consumer, GroupProtocol, Member, Membership};
-pub use records::{Codec, Consumed, Producer, Reader, Record, partition_for};
+pub use records::{Codec, Consumed, Producer, Reader, Record, encode_batch, partition_for};
 pub use routes::{Broker, TopicPartition, address, by_topic, topic_name};
 pub use security::{Denied, Security};
 

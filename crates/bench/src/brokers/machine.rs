@@ -39,6 +39,10 @@ impl Process {
         self.memory_mb("VmHWM:")
     }
 
+    pub fn descriptors(self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.0))?.count())
+    }
+
     fn memory_mb(self, field: &str) -> Result<f64> {
         let status = self.read("status")?;
         let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)).context("the broker has exited")?;

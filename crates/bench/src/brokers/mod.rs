@@ -1,5 +1,6 @@
 //! The brokers under test: how each kind is configured, started and killed.
 
+pub mod files;
 pub mod kafka;
 pub mod machine;
 pub mod secured;
@@ -177,6 +178,11 @@ impl Broker {
 
     pub fn processes(&self) -> Vec<Process> {
         self.nodes.iter().flat_map(|node| &node.child).map(|child| Process(child.id())).collect()
+    }
+
+    /// That of the first node.
+    pub fn data_dir(&self) -> PathBuf {
+        self.nodes[0].dir.path().join("data")
     }
 
     /// The last lines that each process printed.

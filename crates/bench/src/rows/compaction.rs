@@ -1,4 +1,4 @@
-//! Compacts one large partition, in which every key was written twice.
+//! Compacts one large partition, in which every key was written twice, while more is written to it.
 
 use std::time::{Duration, Instant};
 
@@ -8,6 +8,7 @@ use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::records::{Record, RecordBatchDecoder};
 use kohort_client::Connection;
 
+use super::live_writes::LiveWrites;
 use crate::bench::Bench;
 use crate::brokers::machine::Place;
 use crate::figure::{Figure, Target, Unit, commas, elapsed_ms};
@@ -34,20 +35,22 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     let settings = [("cleanup.policy", "compact"), ("min.cleanable.dirty.ratio", "0"), ("segment.ms", "100")];
     topics::configure(&mut log.connection, &log.topic, &settings).await?;
     let started = Instant::now();
+    // They also close the active segment, which no broker compacts.
+    let news = Batch::of((0..10).map(|key| (Some(format!("live-{key}").into()), records::random_bytes(100))))?;
+    let live = LiveWrites::start(bench.address(), &log.topic, &news, 2 * log.keys);
     while log.read_from(0).await?[0].offset < log.keys {
         tokio::time::sleep(POLL_INTERVAL).await;
-        // A write closes the active segment, which no broker compacts.
-        let filler = Batch::of([(Some("filler".into()), Bytes::new())])?;
-        wire::call(&mut log.connection, &records::produce(&log.topic, 0, &filler)).await?;
     }
     let (time_ms, peak_mb) = (elapsed_ms(started), bench.process()?.peak_rss_mb()?);
+    let writes = live.stop("that compaction").await?;
     log.read_back().await?;
 
     let work = format!("Peak memory, writing and compacting {} MB with {} keys", commas(megabytes), commas(keys));
-    Ok(vec![
+    let figures = [
         Figure::new(work, peak_mb, Unit::Megabytes).target(Target::AtMost(200.0)),
-        Figure::new("Time to compact that", time_ms, Unit::Milliseconds),
-    ])
+        Figure::new("Time to compact that", time_ms, Unit::Milliseconds).target(Target::TimesKafka(2.0)),
+    ];
+    Ok([figures, writes].concat())
 }
 
 struct Log {

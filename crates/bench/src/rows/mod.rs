@@ -7,9 +7,14 @@ mod compaction;
 mod consumer_groups;
 mod coordinator;
 mod delivery;
+mod kafka_tools;
+mod large_log;
+mod live_writes;
 mod logins;
+mod payloads;
 pub mod rebalance;
 mod rejoin;
+mod soak;
 mod starts;
 mod throughput;
 mod transactions;
@@ -57,6 +62,10 @@ pub enum Row {
     Views,
     Rebalance,
     Acls,
+    Payloads,
+    LargeLog,
+    KafkaTools,
+    Soak,
     ClusterStart,
     ClusterCommits,
     ClusterSmallProduce,
@@ -118,6 +127,10 @@ impl Row {
             Self::Views => views::run(bench).await,
             Self::Rebalance => rebalance::run(bench).await,
             Self::Acls => acls::run(bench).await,
+            Self::Payloads => payloads::run(bench).await,
+            Self::LargeLog => large_log::run(bench).await,
+            Self::KafkaTools => kafka_tools::run(bench).await,
+            Self::Soak => soak::run(bench).await,
             Self::ClusterStart => cluster::first_start(bench).await.map(one),
             Self::ClusterCommits => coordinator::commits(bench, 64, 1, replicated).await.map(one),
             Self::ClusterSmallProduce => throughput::produce(bench, 1, 16, replicated).await.map(one),
@@ -132,12 +145,15 @@ impl Row {
     pub fn runs_in(self, mode: Mode, chosen: &[Mode]) -> bool {
         match self {
             Self::IdlePartitions | Self::Compaction | Self::Acls => mode == Mode::Unsynced,
+            // These take too long to run twice.
+            Self::Payloads | Self::LargeLog | Self::KafkaTools => chosen.iter().max() == Some(&mode),
             Self::IdleMembers
             | Self::Assignors
             | Self::Isolation
             | Self::Logins
             | Self::Views
             | Self::Rebalance
+            | Self::Soak
             | Self::ClusterIdle => mode == Mode::Defaults,
             _ => chosen.contains(&mode),
         }
@@ -153,6 +169,7 @@ impl Row {
                 | Self::Compaction
                 | Self::IdleMembers
                 | Self::Isolation
+                | Self::KafkaTools
         );
         match self {
             _ if self.is_cluster() && matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
@@ -162,13 +179,17 @@ impl Row {
                 Some("only Kohort and Kafka can be given a certificate")
             }
             _ if needs_process && matches!(peer.kind, Kind::Running { .. }) => Some("it needs the broker's process"),
-            Self::RestartAfterLoad | Self::Compaction if !peer.takes("{dir}") => Some("it needs the broker's disk"),
+            Self::RestartAfterLoad | Self::Compaction | Self::LargeLog if !peer.takes("{dir}") => {
+                Some("it needs the broker's disk")
+            }
             Self::Acls if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
                 Some("it sets the broker's authorizer")
             }
             Self::Assignors if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
                 Some("it calls the broker's code")
             }
+            Self::KafkaTools if options.kafka.is_none() => Some("the tools come with --kafka"),
+            Self::Soak if !matches!(peer.kind, Kind::Kohort { .. }) => Some("its target is Kohort's own"),
             Self::Logins if peer.is_kafka() => Some("its target is Kohort's own"),
             Self::Views if !matches!(peer.kind, Kind::Kohort { .. }) => Some("only Kohort has them"),
             Self::Isolation if peer.is_kafka() && options.scaled(consumer_groups::LARGE_GROUP_PARTITIONS) > 10_000 => {

@@ -3,12 +3,12 @@
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, Bytes};
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{FetchRequest, FetchResponse, ProduceRequest, ProduceResponse};
 use kafka_protocol::records::*;
-use kohort_client::{Connection, text};
+use kohort_client::{Codec, Connection, encode_batch, text};
 
 use super::call;
 
@@ -32,9 +32,21 @@ impl Batch {
         Self::written_by(None, entries)
     }
 
+    pub fn compressed(codec: Codec, entries: impl IntoIterator<Item = (Option<Bytes>, Bytes)>) -> Result<Self> {
+        Self::encode(None, codec, entries)
+    }
+
     /// With a producer id and epoch, it is the first batch of that producer's transaction.
     pub fn written_by(
         producer: Option<(i64, i16)>,
+        entries: impl IntoIterator<Item = (Option<Bytes>, Bytes)>,
+    ) -> Result<Self> {
+        Self::encode(producer, Codec::None, entries)
+    }
+
+    fn encode(
+        producer: Option<(i64, i16)>,
+        codec: Codec,
         entries: impl IntoIterator<Item = (Option<Bytes>, Bytes)>,
     ) -> Result<Self> {
         let (producer_id, producer_epoch) = producer.unwrap_or((NO_PRODUCER_ID, NO_PRODUCER_EPOCH));
@@ -57,13 +69,12 @@ impl Batch {
             headers: Default::default(),
         };
         let records: Vec<_> = (0..).zip(entries).map(record).collect();
-        let mut bytes = BytesMut::new();
-        RecordBatchEncoder::encode(
-            &mut bytes,
-            &records,
-            &RecordEncodeOptions { version: 2, compression: Compression::None },
-        )?;
-        Ok(Self { bytes: bytes.freeze(), records: records.len() as i64 })
+        Ok(Self { bytes: encode_batch(&records, codec)?, records: records.len() as i64 })
+    }
+
+    /// That of all its records.
+    pub fn timestamp(&self) -> i64 {
+        (&self.bytes[27..]).get_i64()
     }
 
     /// Random 100-byte values, as many as fit in `bytes`, and at least one.

@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
@@ -8,7 +8,7 @@ use kohort_client::{Connection, text};
 use super::{PATIENCE, call, unique_name, when_ready};
 
 const TOPIC_RESOURCE: i8 = 2;
-const LATEST: i64 = -1;
+pub const LATEST: i64 = -1;
 
 /// Creates a topic with a new name on a single node, and waits until all its partitions are served.
 pub async fn create(connection: &mut Connection, partitions: usize) -> Result<String> {
@@ -30,11 +30,20 @@ pub async fn request(connection: &mut Connection, partitions: usize, replicas: u
 
 /// Succeeds if this node serves all of `partitions`.
 pub async fn probe(connection: &mut Connection, topic: &str, partitions: impl IntoIterator<Item = i32>) -> Result<()> {
-    let latest = |index| ListOffsetsPartition::default().with_partition_index(index).with_timestamp(LATEST);
-    let partitions = partitions.into_iter().map(latest).collect();
+    call(connection, &list_offsets(topic, partitions, LATEST)).await.map(drop)
+}
+
+/// In the first partition.
+pub async fn offset_at(connection: &mut Connection, topic: &str, timestamp: i64) -> Result<i64> {
+    let reply = call(connection, &list_offsets(topic, [0], timestamp)).await?;
+    Ok(reply.topics.iter().flat_map(|topic| &topic.partitions).next().context("no partition is listed")?.offset)
+}
+
+fn list_offsets(topic: &str, partitions: impl IntoIterator<Item = i32>, timestamp: i64) -> ListOffsetsRequest {
+    let partition = |index| ListOffsetsPartition::default().with_partition_index(index).with_timestamp(timestamp);
+    let partitions = partitions.into_iter().map(partition).collect();
     let topic = ListOffsetsTopic::default().with_name(text(topic)).with_partitions(partitions);
-    let request = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic]);
-    call(connection, &request).await.map(drop)
+    ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic])
 }
 
 /// Creates `partitions` in topics of a thousand, well within what Kafka takes in one request.

@@ -75,7 +75,16 @@ impl Transactor {
     }
 
     pub async fn commit(&mut self) -> Result<()> {
-        let end = EndTxnRequest::default().with_transactional_id(text(&self.committed.group)).with_committed(true);
+        self.end(true).await
+    }
+
+    pub async fn abort(&mut self) -> Result<()> {
+        self.committed.offset -= 1;
+        self.end(false).await
+    }
+
+    async fn end(&mut self, commits: bool) -> Result<()> {
+        let end = EndTxnRequest::default().with_transactional_id(text(&self.committed.group)).with_committed(commits);
         let end = end.with_producer_id(self.producer_id).with_producer_epoch(self.epoch);
         let reply = self.in_turn(EndTxnRequest::VERSION, &end).await?;
         (self.producer_id, self.epoch) = (reply.producer_id, reply.producer_epoch);

@@ -46,7 +46,12 @@ pub(super) fn encode(records: &[Record], stamp: Stamp) -> Result<Bytes> {
         Ok(converted)
     };
     let records = (0..).zip(records).map(convert).collect::<Result<Vec<_>>>()?;
-    let compression = match stamp.codec {
+    encode_batch(&records, stamp.codec)
+}
+
+/// The protocol's records as one batch, for use with a bare [`Connection`](crate::Connection).
+pub fn encode_batch(records: &[wire::Record], codec: Codec) -> Result<Bytes> {
+    let compression = match codec {
         Codec::None => Compression::None,
         Codec::Gzip => Compression::Gzip,
         Codec::Snappy => Compression::Snappy,
@@ -55,12 +60,12 @@ pub(super) fn encode(records: &[Record], stamp: Stamp) -> Result<Bytes> {
     };
     let compress = |plain: &mut BytesMut, out: &mut BytesMut, _| {
         let mut packed = Vec::new();
-        stamp.codec.compress(plain, &mut packed)?;
+        codec.compress(plain, &mut packed)?;
         out.extend_from_slice(&packed);
         Ok(())
     };
     let (mut bytes, options) = (BytesMut::new(), RecordEncodeOptions { version: 2, compression });
-    RecordBatchEncoder::encode_with_custom_compression(&mut bytes, &records, &options, Some(compress))?;
+    RecordBatchEncoder::encode_with_custom_compression(&mut bytes, records, &options, Some(compress))?;
     Ok(bytes.freeze())
 }
 

@@ -5,6 +5,7 @@ mod partitioner;
 mod producer;
 mod reader;
 
+pub use batches::encode_batch;
 use bytes::Bytes;
 pub use kohort_log::batch::Codec;
 pub use partitioner::partition_for;
