@@ -106,5 +106,5 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 
 /// Runs the manual's example, which needs a client that the `kohort` crate does not have.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/reference/test-kit.md")]
+#[doc = include_str!("../../docs/testing-with-kohort.md")]
 struct TestKitPage;

@@ -46,7 +46,7 @@ keys! {
     LISTENERS: Vec<String> = row("listeners").default("PLAINTEXT://127.0.0.1:9092");
     /// The address that each listener's clients are told to use, where it is not the one in `listeners`.
     ADVERTISED_LISTENERS: Vec<String> = row("advertised.listeners");
-    /// Each listener's protocol, as `NAME:PROTOCOL`. [Security](reference/tls-and-sasl.md) has the settings of TLS and SASL.
+    /// Each listener's protocol, as `NAME:PROTOCOL`. [TLS and SASL](reference/tls-and-sasl.md) need more settings.
     LISTENER_SECURITY_PROTOCOL_MAP: String = row("listener.security.protocol.map")
         .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
     /// Listeners that are not for clients. A controller in a cluster opens the first, for the other nodes.
