@@ -46,7 +46,7 @@ def install(command: str, prefix: Path) -> None:
         (prefix / "bin/kohort").symlink_to(Path(sys.argv[1]).resolve())
     else:
         # A debug build shares most of its dependencies with the tests, where a release build takes ten minutes.
-        subprocess.run([*command.split(), "--debug", "--quiet", "--root", prefix], cwd=ROOT, check=True)
+        subprocess.run(["nice", *command.split(), "--debug", "--quiet", "--root", prefix], cwd=ROOT, check=True)
 
 
 @contextmanager
