@@ -1,5 +1,7 @@
 //! The broker: it reads requests from sockets, and answers them from the log and the group coordinator.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! A request goes from `net` through `dispatch` to its file in `api`. A write is proposed
 //! during a reign over its shard, which `shards` has made ready. The same code serves one node and a cluster.
 //!

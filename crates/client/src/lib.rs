@@ -1,5 +1,7 @@
 //! A small client for any Kafka-compatible broker, in two layers.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! A [`Connection`] is one socket: any request, at any version. It never retries and never chooses a version.
 //! A [`Client`] is a cluster: it negotiates versions, finds leaders and coordinators, and retries until a deadline.
 //! [`Producer`], [`Reader`], [`Member`] and [`Consumer`] are built on that.

@@ -1,5 +1,7 @@
 //! Shards: ordered logs whose entries commit on one node's disk, or on a majority's by Raft.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! [`Shards`] is the seam. Above it, a broker writes only during a [`Reign`] over a shard, and learns from the [`View`]
 //! who leads the others. Nothing there knows whether it is alone.
 //!

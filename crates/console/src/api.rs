@@ -7,9 +7,11 @@ use serde::Deserialize;
 use crate::route::{Route, Visit};
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct NoQuery {}
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct GroupId {
     /// Stands in for the id in the path, which cannot be empty, `.` or `..`.
     id: Option<String>,

@@ -1,5 +1,7 @@
 //! Kohort over HTTP: health checks, the JSON API with its OpenAPI description, metrics, and the web console.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! It sees only plain views, from a node's [`Inspector`], and must not know how they are made. It runs on the caller's
 //! runtime, so a slow page or scrape never takes a node's threads.
 

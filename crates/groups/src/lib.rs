@@ -1,5 +1,7 @@
 //! The group coordinator, as a pure state machine.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! It must not know about tokio, files, sockets, clocks or any randomness but its seed. Time and topics come in with
 //! each step; records, replies and events go out as data.
 //!

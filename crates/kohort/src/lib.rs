@@ -14,24 +14,34 @@
 //!
 //! The broker runs on threads of its own, so it works the same from sync and async code, under a paused clock, and from
 //! a `static`. It reads no environment variables, and installs no subscriber, signal handler or TLS provider.
+//!
+//! The default feature, `cli`, builds the `kohort` command and its console, which a test does not need. What this page
+//! shows is the whole API: the `kohort-*` crates behind it promise nothing.
 
-mod builder;
+#![warn(missing_docs, missing_debug_implementations)]
+
+mod broker;
+// Public only because a binary is a crate of its own. It is no part of the API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod control;
-mod descriptors;
-mod launch;
 mod nodes;
-mod running;
-mod scratch;
-mod steering;
 
-pub use builder::Builder;
-/// What [`Broker::group`], [`Broker::history`] and [`Broker::topic`] give.
-pub use kohort_views as views;
+pub use broker::{Broker, Builder};
 pub use kohort_views::control::{Filter, Rule, SeenRequest, Until};
-pub use running::Broker;
+
+/// What [`Broker::group`], [`Broker::history`] and [`Broker::topic`] give: the HTTP API's JSON, as plain data.
+///
+/// A field named `…_at_ms` is a time since the Unix epoch, and any other `…_ms` is a duration. Views are for reading.
+/// Any release may add fields, so build none, and take one apart only with `..`. That goes for [`SeenRequest`] too.
+pub mod views {
+    pub use kohort_views::{
+        Cause, Event, EventKind, Finding, FindingKind, Group, GroupPartition, Health, History, Identity, LagSample,
+        Member, Move, OffsetChange, OpenTransaction, Partition, Phase, Protocol, Rebalance, Topic, TopicPartitions,
+        Trigger,
+    };
+}
 
 /// Why a broker did not start or stopped by itself, or why a wait or a cause failed. The message says what to change.
 #[derive(thiserror::Error)]

@@ -1,5 +1,7 @@
 //! Storage: record batches, partitions, the journal, recovery and compaction.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! A [`Store`] is a data directory with a fixed number of shards. A shard is an ordered log of entries, each an
 //! atomic list of [`Command`]s. [`Store::propose`] queues an entry, the journal commits it, and only then is it
 //! applied to the shard's [`Partition`]s, where readers can see it.

@@ -1,6 +1,8 @@
 //! What the two pure coordinators share: time as an argument, replies that wait for a write, and records in Kafka's
 //! encoding.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! It must not know groups, transactions, tokio, files, sockets or clocks.
 
 pub mod codec;

@@ -1,5 +1,7 @@
 //! TLS and SASL for both ends of a connection, set up from Kafka's settings.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! - [`tls`] reads key stores, decides whom to trust, and names a certificate's principal.
 //! - [`sasl`] has the mechanisms, as exchanges of bytes.
 //! - [`Stream`] is a socket with or without TLS.

@@ -1,5 +1,7 @@
 //! Kohort's settings, under Kafka's names. One table ([`keys`]) drives parsing, DescribeConfigs and the reference page.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! This crate must not know sockets, the runtime, the wire format or the process's environment. It stores nothing:
 //! the broker keeps each resource's [`Overrides`] and passes them in.
 //!

@@ -1,5 +1,7 @@
 //! The transaction coordinator, as a pure state machine.
 //!
+//! Internal to the `kohort` crate: its API promises nothing.
+//!
 //! It must not know tokio, files, sockets, clocks, groups, or which topics exist. Time comes in with each step;
 //! records, replies and decisions go out as data.
 //!

@@ -6,6 +6,7 @@ use crate::{GroupList, GroupSummary, Health};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct GroupQuery {
     /// Only those whose id or one of whose topics holds this text, in any letter case.
     pub search: Option<String>,
@@ -18,6 +19,7 @@ pub struct GroupQuery {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct TopicQuery {
     /// Only those whose name holds this text, in any letter case.
     pub search: Option<String>,
@@ -29,6 +31,7 @@ pub struct TopicQuery {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct RecordQuery {
     /// By default, every partition.
     pub partition: Option<i32>,

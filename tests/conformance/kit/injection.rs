@@ -132,7 +132,8 @@ fn a_rule_that_could_not_work_is_refused_with_what_would() {
     assert_fails(broker.inject(error().api("Produce").group("g")), &["Produce", "by group", "JoinGroup"]);
     assert_fails(broker.inject(error().times(0)), &["at least 1"]);
     assert_fails(broker.inject(Rule::default()), &["error, delay_ms"]);
-    assert_fails(broker.inject(Rule { lose_reply: true, ..error() }), &["only one"]);
+    let both = serde_json::from_str(r#"{"error": "NOT_COORDINATOR", "lose_reply": true}"#).unwrap();
+    assert_fails(broker.inject(both), &["only one"]);
     assert_fails(broker.inject(Rule::delay(Duration::MAX)), &["at most"]);
     assert_fails(broker.requests(Filter::all().api("Commit")), &["OffsetCommit"]);
     (0..1000).for_each(|_| broker.inject(error()).unwrap());

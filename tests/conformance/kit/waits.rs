@@ -68,7 +68,7 @@ fn a_group_has_caught_up_once_every_partition_with_records_is_committed_to_its_e
 fn a_wait_for_nothing_is_refused_and_one_for_requests_counts_them() {
     let client = start();
     assert_fails(check(&client, Until::default()), &["needs a group"]);
-    assert_fails(check(&client, Until { group: Some("g".into()), ..Until::default() }), &["needs members"]);
+    assert_fails(check(&client, serde_json::from_str(r#"{"group": "g"}"#).unwrap()), &["needs members"]);
     client.ask(&ListGroupsRequest::default());
     assert_fails(check(&client, Until::seen(Filter::all().api("ListGroups"), 2)), &["2 matching requests", "1 came"]);
 }

@@ -34,7 +34,12 @@ async fn the_http_api_and_the_protocol_tell_the_same_and_only_http_tells_why() {
 
     let history: History = ask(&format!("group history {group} --json")).json();
     assert_eq!(history, get("groups/-/history").read_json().unwrap());
-    assert!(ask(&format!("group history {group}")).ok().contains("member-joined"));
+    let told = ask(&format!("group history {group}")).ok();
+    assert!(told.contains("member-joined, worker at 127.0.0.1\n    member worker-"), "{told}");
+    assert!(told.contains("1 member (+1 -0), 2 partitions moved\n"), "{told}");
+    let latest: History = ask(&format!("group history {group} --limit 1 --json")).json();
+    assert_eq!(latest.events, history.events[history.events.len() - 1..]);
+    assert!(ask(&format!("group history {group} --limit 0")).ok().starts_with("--limit leaves out"));
     let why = ask(&format!("group why {group}")).ok();
     assert!(["is healthy", "No findings", "member-joined", "worker"].iter().all(|text| why.contains(text)), "{why}");
 

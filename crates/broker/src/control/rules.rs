@@ -77,8 +77,10 @@ pub struct Rules(Vec<Armed>);
 impl Rules {
     pub fn add(&mut self, rule: Rule) -> Result<(), Failure> {
         let invalid = |why: &str| Err(Failure::Invalid(why.to_owned()));
-        let Rule { api, group, topic, client_id, times, error, drop_connection, lose_reply, delay_ms } = rule;
-        let matcher = Matcher::new(Filter { api, group, topic, client_id, injected: false })?;
+        let Rule { api, group, topic, client_id, times, error, drop_connection, lose_reply, delay_ms, .. } = rule;
+        let mut filter = Filter::all();
+        (filter.api, filter.group, filter.topic, filter.client_id) = (api, group, topic, client_id);
+        let matcher = Matcher::new(filter)?;
         let fault = match (error, drop_connection, lose_reply) {
             (Some(name), false, false) => Fault::Error(find_error(&name)?),
             (None, true, false) => Fault::DropConnection,

@@ -98,6 +98,8 @@ impl<'a> Screen<'a> {
             | EventKind::MemberFenced { .. }
             | EventKind::CommitRefused { .. }
             | EventKind::GroupDeleted { .. } => true,
+            // A kind that is not listed here may name a topic.
+            _ => false,
         });
     }
 

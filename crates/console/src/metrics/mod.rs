@@ -26,6 +26,7 @@ use crate::route::Visit;
 static SCRAPES: Semaphore = Semaphore::const_new(4);
 
 #[derive(Deserialize)]
+// Unlike the API, it lets other parameters pass: scrapers and proxies add their own.
 pub struct Options {
     scope: Option<Scope>,
 }

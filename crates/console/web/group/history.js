@@ -78,6 +78,6 @@ function firstShown(events, route) {
  * @param {GroupEvent} event
  * @param {GroupEvent[]} events
  */
-function entryId(event, events) {
+export function entryId(event, events) {
   return `event-${event.at_ms}-${events.filter((other) => other.at_ms === event.at_ms).indexOf(event)}`;
 }

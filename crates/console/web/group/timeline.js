@@ -5,7 +5,7 @@ import * as format from "../lib/format.js";
 import { paged, switcher } from "../widgets/controls.js";
 import { card, empty } from "../widgets/parts.js";
 import { isNamed } from "./filter.js";
-import { isTrouble, reveal } from "./history.js";
+import { entryId, isTrouble, reveal } from "./history.js";
 import { end } from "./roster.js";
 
 /** @import { Props, View } from "../lib/dom.js" */
@@ -60,7 +60,7 @@ export function timelineCard(events, roster, nowMs, route) {
     ];
     return h("button.pin", {
       ...place(event.at_ms),
-      key: event.at_ms,
+      key: entryId(event, events),
       class: isTrouble(event) && "critical",
       // One stop for the Tab key; the arrows go along it.
       tabindex: index === rebalances.length - 1 ? 0 : -1,

@@ -114,6 +114,7 @@ fn write_event(f: &mut Formatter<'_>, kind: &EventKind) -> fmt::Result {
         }
         EventKind::GroupDeleted { by: Some(by) } => write!(f, "was deleted by {}", Who(by)),
         EventKind::GroupDeleted { by: None } => f.write_str("was deleted, since nothing was left in it"),
+        _ => write!(f, "{kind:?}"),
     }
 }
 

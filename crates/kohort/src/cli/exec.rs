@@ -11,12 +11,11 @@ use kohort_settings::Sources;
 use rustix::process::{Pid, Signal, getpgrp, kill_process};
 use tokio::signal::unix::{self, SignalKind, signal};
 
+use super::remote::{BOOTSTRAP_VARIABLE, URL_VARIABLE};
 use super::serve::{self, Setup};
 use crate::Error;
-use crate::launch::Launch;
+use crate::nodes::Launch;
 
-pub const BOOTSTRAP_VARIABLE: &str = "KOHORT_BOOTSTRAP";
-pub const URL_VARIABLE: &str = "KOHORT_URL";
 const PASSED_ON: [Signal; 6] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
 
 /// Run a command, such as a test suite, beside a broker that is thrown away when it ends
@@ -41,8 +40,7 @@ fn parse_name(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::new)?;
-    runtime.block_on(exec(arguments))
+    serve::block_on(exec(arguments))
 }
 
 async fn exec(Arguments { variables, port, setup, command }: Arguments) -> Result<ExitCode, Error> {

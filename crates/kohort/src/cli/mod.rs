@@ -1,21 +1,18 @@
-//! The `kohort` command.
+//! The `kohort` command. Each module is a command, but for three that they share: `flags` reads values, `remote`
+//! reaches a running broker, and `output` prints.
 
 mod assign;
 mod cluster;
-mod columns;
 mod container;
 mod demo;
 mod exec;
+mod flags;
 mod groups;
-mod http;
 mod kafka;
 mod output;
-mod ready_file;
 mod records;
 mod remote;
-mod secrets;
 mod serve;
-mod signals;
 mod topics;
 mod wait;
 
@@ -49,6 +46,7 @@ enum Command {
     Container(container::Arguments),
 }
 
+/// Runs the command that the process was given.
 pub fn main() -> ExitCode {
     main_on(|disk| disk)
 }
@@ -58,7 +56,7 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
     if let Some(code) = kafka::run_as_linked() {
         return code;
     }
-    let outcome = match Command::try_parse().unwrap_or_else(|error| secrets::hide(error).exit()) {
+    let outcome = match Command::try_parse().unwrap_or_else(|error| flags::hide_secrets(error).exit()) {
         Command::Serve(arguments) => serve::run(arguments, wrap_disk),
         Command::Demo(arguments) => demo::run(arguments),
         Command::Exec(arguments) => match exec::run(arguments) {
@@ -68,7 +66,7 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
         Command::Wait(arguments) => wait::run(arguments),
         Command::Cluster(arguments) => cluster::run(arguments),
         Command::Container(arguments) => container::run(arguments),
-        Command::Assign(arguments) => assign::run(arguments),
+        Command::Assign(arguments) => assign::run(arguments).or_else(remote::report),
         Command::Groups(arguments) => remote::run(groups::list(arguments)),
         Command::Group(arguments) => remote::run(groups::run(arguments)),
         Command::Topics(arguments) => remote::run(topics::list(arguments)),
@@ -76,7 +74,7 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
         Command::Produce(arguments) => remote::run(records::produce(arguments)),
         Command::Consume(arguments) => remote::run(records::consume(arguments)),
         Command::Kafka(arguments) => return kafka::run(arguments),
-        Command::Completions { shell } => remote::run(async { output::print(&completions(shell)) }),
+        Command::Completions { shell } => output::print(&completions(shell)).or_else(remote::report),
     };
     outcome.map_or_else(
         |error| {
@@ -92,13 +90,4 @@ fn completions(shell: clap_complete::Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "kohort", &mut script);
     String::from_utf8_lossy(&script).into_owned()
-}
-
-/// Reads `NAME:PARTITIONS`.
-fn parse_topic(text: &str) -> Result<(String, i32), String> {
-    let (name, partitions) = text.rsplit_once(':').ok_or("write it as NAME:PARTITIONS, such as orders:6")?;
-    match partitions.trim().parse() {
-        Ok(partitions @ 1..) => Ok((name.trim().to_owned(), partitions)),
-        _ => Err("the number of partitions must be a whole number from 1 to 1000000".to_owned()),
-    }
 }

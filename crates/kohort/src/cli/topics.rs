@@ -9,8 +9,9 @@ use kohort_client::{
 use kohort_groups::diagnosis::words::count;
 use kohort_views::{Partition, Topic, TopicList, TopicSummary};
 
+use super::flags::parse_pair;
 use super::output::{BOLD, Cell, Show, commas, print_json, say, table};
-use super::remote::{Brokers, parse_pair};
+use super::remote::Brokers;
 
 /// The source of a config that is set on the topic itself.
 const TOPIC_CONFIG: i8 = 1;

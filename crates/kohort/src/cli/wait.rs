@@ -8,9 +8,10 @@ use kohort_views::control::{Failure, Filter, Offset, Until};
 use kohort_views::{Group, History, NoView, Topic};
 use serde::de::DeserializeOwned;
 
-use super::http::{DEFAULT_URL, Http, Rejected};
-use super::output::parse_seconds;
-use super::{exec, ready_file, remote};
+use super::flags::parse_seconds;
+use super::remote::http::{Http, Rejected};
+use super::remote::{self, default_url};
+use super::serve::ready_file;
 use crate::Error;
 use crate::control::wait::{self, LAST_LOOK, Source};
 
@@ -60,7 +61,7 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
     let started = Instant::now();
     remote::run(async {
         let url = match &ready_file {
-            None => url.or(std::env::var(exec::URL_VARIABLE).ok()).unwrap_or_else(|| DEFAULT_URL.to_owned()),
+            None => url.unwrap_or_else(default_url),
             Some(path) => {
                 let written =
                     async || ready_file::read(path).with_context(|| format!("no broker has written {path:?}"));
@@ -75,7 +76,8 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
         if group.is_none() {
             return retry(started, timeout, async || http.check_ready().await).await;
         }
-        let until = Until { group, members, committed, caught_up, ..Until::default() };
+        let mut until = Until::default();
+        (until.group, until.members, until.committed, until.caught_up) = (group, members, committed, caught_up);
         let left = if ready_file.is_some() { timeout.saturating_sub(started.elapsed()) } else { timeout };
         wait::until(&http, &until.timeout(left)).await.map(drop).map_err(|failure| anyhow!("{failure}"))
     })

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use kohort_groups::diagnosis::words::count;
 use kohort_views::control::{Failure, Filter, Offset, Until};
 use kohort_views::{EventKind, Group, History, Identity, NoView, Topic};
 use tokio::time::{Instant, sleep, timeout};
@@ -64,13 +65,13 @@ fn goal(until: &Until) -> Result<String, Failure> {
     let commit =
         |Offset { topic, partition, offset }: &Offset| format!("commit offset {offset} of {topic}-{partition}");
     let of_group = [
-        until.members.map(|members| format!("be stable with {}", counted(members, "member"))),
+        until.members.map(|members| format!("be stable with {}", count(members, "member"))),
         until.committed.as_ref().map(commit),
         until.caught_up.then(|| "catch up".to_owned()),
     ];
     let of_group = of_group.into_iter().flatten().collect::<Vec<_>>().join(" and ");
     let invalid = |why: &str| Err(Failure::Invalid(why.to_owned()));
-    let requests = until.seen.as_ref().map(|_| counted(until.count.unwrap_or(1), "matching request"));
+    let requests = until.seen.as_ref().map(|_| count(until.count.unwrap_or(1), "matching request"));
     match (&until.group, of_group.is_empty(), requests) {
         (_, _, None) if until.count.is_some() => invalid("count needs seen"),
         (Some(_), true, _) => invalid("a wait for a group needs members, committed or caught_up"),
@@ -145,7 +146,7 @@ fn membership(group: &Group) -> String {
     }
     let state = if group.is_rebalancing && group.state == "Stable" { "between two rounds" } else { &group.state };
     let members = listed(group.members.iter().map(|member| who(&member.identity)).collect());
-    format!("it is {state} with {}: {members}", counted(group.members.len(), "member"))
+    format!("it is {state} with {}: {members}", count(group.members.len(), "member"))
 }
 
 /// What the group itself is waiting for, and what is wrong with it, as sentences.
@@ -185,10 +186,6 @@ fn phase_of(group: &Group) -> &'static str {
 
 fn who(member: &Identity) -> String {
     format!("{:?} of client {:?}", member.member_id, member.client_id)
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn listed(items: Vec<String>) -> String {

@@ -1,5 +1,8 @@
 //! The nodes of one process, which can be stopped, crashed and started again on the same ports and data.
 
+mod descriptors;
+mod launch;
+mod scratch;
 mod thread;
 
 use std::net::TcpListener;
@@ -11,6 +14,10 @@ use kohort_settings::{Settings, keys};
 use parking_lot::{Condvar, Mutex};
 use tokio::net::TcpSocket;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::descriptors::raise_limit;
+pub(crate) use self::launch::Launch;
+pub(crate) use self::scratch::Scratch;
 use self::thread::NodeThread;
 pub(crate) use self::thread::{Ending, Plan};
 use crate::Error;

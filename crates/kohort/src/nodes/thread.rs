@@ -13,9 +13,9 @@ use tokio::net::TcpSocket;
 use tokio::runtime::{self, Runtime};
 use tokio::sync::oneshot;
 
+use super::descriptors::Share;
 use super::{Board, Phase};
 use crate::Error;
-use crate::descriptors::Share;
 
 /// Cold reads and housekeeping wait for the disk on these. More would only queue at the disk.
 const BLOCKING_THREADS: usize = 32;

@@ -1,6 +1,8 @@
 //! What a test can ask of a broker. The Rust API and the HTTP routes both come down to a [`Command`].
 
+#[warn(missing_docs)]
 mod requests;
+#[warn(missing_docs)]
 mod until;
 
 pub use requests::*;

@@ -1,4 +1,6 @@
 //! Rules that make requests go wrong, and the requests that were seen.
+//!
+//! The fields of a [`Filter`] or a [`Rule`] are those of its JSON, for the broker to read. Rust tests use its methods.
 
 use std::time::Duration;
 
@@ -12,13 +14,19 @@ macro_rules! picks_requests {
         #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[serde(default, deny_unknown_fields)]
         #[must_use]
+        #[non_exhaustive]
         pub struct $name {
             /// Kafka's name for an API, such as `OffsetCommit`.
+            #[doc(hidden)]
             pub api: Option<String>,
             /// A group that the request names.
+            #[doc(hidden)]
             pub group: Option<String>,
             /// A topic that the request names.
+            #[doc(hidden)]
             pub topic: Option<String>,
+            /// The `client.id` of its sender.
+            #[doc(hidden)]
             pub client_id: Option<String>,
             $($rest)*
         }
@@ -51,6 +59,7 @@ picks_requests! {
     /// Picks the requests that match every part that is given.
     Filter {
         /// Only those that a rule acted on.
+        #[doc(hidden)]
         pub injected: bool,
     }
 }
@@ -60,14 +69,19 @@ picks_requests! {
     /// `drop_connection` and `lose_reply`, or both.
     Rule {
         /// How many requests, 1 unless given.
+        #[doc(hidden)]
         pub times: Option<u32>,
         /// Answers with this error, such as `NOT_COORDINATOR`, and does not carry the request out.
+        #[doc(hidden)]
         pub error: Option<String>,
         /// Closes the connection, and does not carry the request out.
+        #[doc(hidden)]
         pub drop_connection: bool,
         /// Carries the request out, and closes the connection in place of the reply.
+        #[doc(hidden)]
         pub lose_reply: bool,
         /// Waits this long first or, with `lose_reply`, before it closes.
+        #[doc(hidden)]
         pub delay_ms: Option<u64>,
     }
 }
@@ -116,6 +130,7 @@ impl Rule {
     }
 }
 
+/// The requests that a filter picked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RequestList {
@@ -125,16 +140,23 @@ pub struct RequestList {
     pub forgotten: u64,
 }
 
+/// A request that came to the broker.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SeenRequest {
+    /// When it came.
     pub at_ms: i64,
     /// The id of the node that it came to.
     pub node: i32,
+    /// Kafka's name for its API, such as `OffsetCommit`.
     pub api: String,
+    /// The version of that API.
     pub version: i16,
+    /// Its sender's `client.id`.
     pub client_id: String,
+    /// The groups that it names.
     pub groups: Vec<String>,
+    /// The topics that it names.
     pub topics: Vec<String>,
     /// What a rule did to it: the error's name, `drop_connection`, `lose_reply` or `delay`.
     pub injected: Option<String>,

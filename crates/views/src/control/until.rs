@@ -1,4 +1,6 @@
 //! What can be waited for.
+//!
+//! The fields of an [`Until`] are those of its JSON, for the broker to read. Rust tests use its methods.
 
 use std::time::Duration;
 
@@ -11,28 +13,39 @@ use super::Filter;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[must_use]
+#[non_exhaustive]
 pub struct Until {
     /// The group that `members`, `committed` and `caught_up` are about.
+    #[doc(hidden)]
     pub group: Option<String>,
     /// It is stable with this many members, and not between the two rounds of a cooperative rebalance.
+    #[doc(hidden)]
     pub members: Option<usize>,
     /// It has committed this offset, or a later one.
+    #[doc(hidden)]
     pub committed: Option<Offset>,
     /// It has committed past every record of the topics that it reads.
+    #[doc(hidden)]
     pub caught_up: bool,
     /// Requests that match have arrived.
+    #[doc(hidden)]
     pub seen: Option<Filter>,
     /// How many of them, 1 unless given.
+    #[doc(hidden)]
     pub count: Option<usize>,
     /// 30,000 unless given.
+    #[doc(hidden)]
     pub timeout_ms: Option<u64>,
 }
 
+/// An offset of a partition.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Offset {
+    /// The topic's name.
     pub topic: String,
+    /// The partition's number.
     pub partition: i32,
     /// That of the next record to read.
     pub offset: i64,

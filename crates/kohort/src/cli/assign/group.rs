@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use kohort_groups::Limits;
 
 use super::Arguments;
-use crate::cli::parse_topic;
+use crate::cli::flags::parse_topic;
 
 /// As many as a broker holds.
 const MAX_PARTITIONS: u64 = 1_000_000;

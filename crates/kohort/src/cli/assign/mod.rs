@@ -7,10 +7,10 @@ mod table;
 
 use std::io::{self, BufWriter, Write};
 
+use anyhow::{Context, Error, Result};
 use clap::builder::PossibleValuesParser;
 use kohort_groups::assignors;
 
-use crate::Error;
 use group::Group;
 use plan::Plan;
 
@@ -47,8 +47,8 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Error> {
-    let group = Group::read(&arguments).map_err(Error::new)?;
+pub fn run(arguments: Arguments) -> Result<()> {
+    let group = Group::read(&arguments).map_err(Error::msg)?;
     let wanted = &arguments.assignors;
     let chosen = assignors::ALL
         .into_iter()
@@ -60,9 +60,5 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
         true => json::write(&mut out, &group, &plans),
         false => table::write(&mut out, &group, &plans, arguments.full),
     };
-    match written.and_then(|()| out.flush()) {
-        // A reader such as `head` has seen all that it wants.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.map_err(|error| Error::new(format!("cannot write the output: {error}"))),
-    }
+    written.and_then(|()| out.flush()).context("cannot write the output")
 }

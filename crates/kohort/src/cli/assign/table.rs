@@ -7,7 +7,7 @@ use kohort_groups::diagnosis::words::count;
 
 use super::group::{Group, Role};
 use super::plan::{Plan, Shares, by_topic};
-use crate::cli::columns::{Cell, row, write_rows};
+use crate::cli::output::columns::{Cell, row, write_rows};
 
 /// A list of partitions wraps at this width, so that three fit in 120 columns.
 const LIST_COLUMNS: usize = 26;

@@ -47,9 +47,9 @@ pub fn expand(mut variables: Variables) -> Result<Variables, Error> {
     }
     for name in SECRETS {
         if let Some(path) = take(&mut variables, &format!("{name}_FILE")) {
-            let text = std::fs::read_to_string(&path)
+            let bytes = std::fs::read(&path)
                 .map_err(|error| Error::new(format!("cannot read {path:?}, which {name}_FILE names: {error}")))?;
-            variables.insert(name.into(), text.trim_start_matches('\u{feff}').into());
+            variables.insert(name.into(), encoding_rs::UTF_8.decode(&bytes).0.into_owned().into());
         }
     }
     Ok(variables)

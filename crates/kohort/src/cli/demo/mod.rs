@@ -13,10 +13,9 @@ use tokio::task::JoinSet;
 
 use self::cast::{GROUPS, WORST};
 use self::traffic::{ORDERS, STREAMS};
-use super::serve;
-use super::signals::Signals;
+use super::serve::{self, Signals};
 use crate::Error;
-use crate::launch::Launch;
+use crate::nodes::Launch;
 
 const USUAL_PORT: u16 = 9092;
 const USUAL_HTTP_PORT: u16 = 9308;
@@ -44,8 +43,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::new)?;
-    runtime.block_on(demo(arguments))
+    serve::block_on(demo(arguments))
 }
 
 async fn demo(arguments: Arguments) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! `kohort groups` and `kohort group`
 
+mod events;
 pub mod gather;
 mod lag;
 pub mod reset;
@@ -7,6 +8,7 @@ mod source;
 mod text;
 
 use anyhow::{Context, Result, bail, ensure};
+use events::Latest;
 use kafka_protocol::ResponseError;
 use kohort_client::{Client, check, refusal};
 use kohort_groups::diagnosis::words::{list as list_of, who};
@@ -58,7 +60,13 @@ enum Action {
     /// Say what is wrong with it and what to change, and why it last rebalanced
     Why(Look),
     /// List its rebalances, evictions, refused commits and changes to its offsets
-    History(Look),
+    History {
+        #[command(flatten)]
+        look: Look,
+        /// Only the latest, at most this many
+        #[arg(long, value_name = "COUNT")]
+        limit: Option<usize>,
+    },
     /// Move its offsets. It only shows what it would do, unless --execute is given
     Reset(reset::Arguments),
     /// Remove members, so that their partitions move at once. One that is still running joins again
@@ -116,14 +124,15 @@ pub async fn run(Arguments { action, source }: Arguments) -> Result<()> {
                 async || Ok(text::Why { group: remote.group(&group).await?, history: remote.history(&group).await? });
             show.run(look, |why| text::why(why) + remote.caveat()).await
         }
-        Action::History(Look { group, show }) => {
+        Action::History { look: Look { group, show }, limit } => {
             let remote = source.http_by_default()?;
             ensure!(
                 matches!(remote, Remote::Http(_)),
                 "Kafka's protocol does not carry history: give --url in place of --bootstrap-server"
             );
             let missing = || format!("there is no group {group:?}, nor a history of one. `kohort groups` lists them");
-            show.run(async || remote.history(&group).await?.with_context(missing), text::history).await
+            let look = async || Ok(Latest::of(remote.history(&group).await?.with_context(missing)?, limit));
+            show.run(look, Latest::text).await
         }
         Action::Reset(arguments) => reset::run(&source.client()?, arguments).await,
         Action::Evict { group, members, all, json } => {

@@ -7,9 +7,8 @@ use kohort_client::Client;
 use kohort_views::{Cluster, Group, History};
 
 use super::gather;
-use crate::cli::exec::URL_VARIABLE;
-use crate::cli::http::{DEFAULT_URL, Http, Rejected};
-use crate::cli::remote::{Brokers, variable_or};
+use crate::cli::remote::http::{Http, Rejected};
+use crate::cli::remote::{Brokers, default_url};
 
 /// How long the default URL has to say whose it is.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -55,7 +54,7 @@ impl Source {
     }
 
     fn http(&self, timeout: Duration) -> Result<Http> {
-        let url = self.url.clone().unwrap_or_else(|| variable_or(URL_VARIABLE, DEFAULT_URL));
+        let url = self.url.clone().unwrap_or_else(default_url);
         Http::new(&url, self.brokers.command_config.as_deref(), timeout)
     }
 

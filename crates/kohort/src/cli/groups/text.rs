@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use kohort_groups::diagnosis::words::{count, span, who};
+use kohort_groups::diagnosis::words::{count, span};
 use kohort_views::*;
 use serde::Serialize;
 
-use crate::cli::output::{BOLD, Cell, commas, escape, table, time};
+use super::events::event;
+use crate::cli::output::{BOLD, Cell, commas, escape, table};
 
 /// How much of the history `why` ends with.
 const LATEST_EVENTS: usize = 5;
@@ -29,7 +30,7 @@ fn name(variant: impl Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
-fn colour(health: Health) -> Style {
+pub fn colour(health: Health) -> Style {
     match health {
         Health::Healthy => AnsiColor::Green.on_default(),
         Health::Warning => AnsiColor::Yellow.on_default(),
@@ -113,7 +114,7 @@ fn heading(group: &Group) -> String {
 }
 
 /// Such as `a:0-3,7 b:2`.
-fn shares(shares: &[TopicPartitions]) -> String {
+pub fn shares(shares: &[TopicPartitions]) -> String {
     let topic = |share: &TopicPartitions| {
         let mut numbers = share.partitions.clone();
         numbers.sort_unstable();
@@ -194,39 +195,4 @@ pub fn why(Why { group, history }: &Why) -> String {
         text.extend(shown.map(|at| event(&events[at])));
     }
     text
-}
-
-pub fn history(history: &History) -> String {
-    match &history.events[..] {
-        [] => format!("Nothing has happened to group {} yet.\n", escape(&history.group)),
-        events => events.iter().map(event).collect(),
-    }
-}
-
-fn event(event: &Event) -> String {
-    let style = match event.kind {
-        EventKind::Rebalance(_) => Style::new(),
-        _ => colour(Health::Warning),
-    };
-    let when = Cell::from(time(event.at_ms)).styled(Style::new().dimmed());
-    let mut text = format!("{when}  {}\n", Cell::of(kohort_groups::Line(&event.kind)).styled(style));
-    if let EventKind::Rebalance(rebalance) = &event.kind {
-        text.extend(details(rebalance).map(|detail| format!("    {}\n", escape(&detail))));
-    }
-    text
-}
-
-/// What a rebalance's line only counts, or leaves out.
-fn details(rebalance: &Rebalance) -> impl Iterator<Item = String> {
-    let causes = rebalance.further_causes.iter().map(|further| {
-        let member = further.member.as_ref().map(|member| format!(", {}", who(member)));
-        let reason = further.reason.as_ref().map(|reason| format!(", saying {reason:?}"));
-        let inferred = if further.is_inferred { " (inferred)" } else { "" };
-        format!("also {}{inferred}{}{}", further.cause.name(), member.unwrap_or_default(), reason.unwrap_or_default())
-    });
-    causes.chain(rebalance.moves.iter().map(|moved| {
-        let share = TopicPartitions { topic: moved.topic.clone(), partitions: moved.partitions.clone() };
-        let [from, to] = [&moved.from, &moved.to].map(|member| member.as_deref().unwrap_or("nobody"));
-        format!("{} from {from} to {to}", shares(&[share]))
-    }))
 }

@@ -11,10 +11,11 @@ use kohort_client::{Codec, Membership, Position, Producer};
 use super::formats::{Formatter, LineReader};
 use super::topics::include_list;
 use super::{PATIENCE, connect};
+use crate::cli::flags::{parse_addresses, parse_pair};
 use crate::cli::output::{note, print};
 use crate::cli::records::follow::{self, Start, Topics, Wanted};
 use crate::cli::records::{feed, parse_codec, parse_protocol};
-use crate::cli::remote::{Properties, parse_addresses, parse_pair};
+use crate::cli::remote::Properties;
 
 /// A console consumer waits for its broker for as long as it runs.
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 86_400);

@@ -20,8 +20,9 @@ use clap::{CommandFactory, FromArgMatches};
 use kafka_protocol::ResponseError;
 use kohort_client::{Client, NoSuchTopic, Options, Refused};
 
+use super::flags::parse_addresses;
 use super::output::{escape, is_closed_pipe, note, say};
-use super::remote::{Properties, block_on, explain, parse_addresses};
+use super::remote::{Properties, block_on, explain};
 
 /// The release whose tools these follow.
 const KAFKA_VERSION: &str = "4.4.0";

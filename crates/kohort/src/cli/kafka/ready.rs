@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::connect;
-use crate::cli::output::{parse_seconds, say};
-use crate::cli::remote::{Properties, parse_addresses};
+use crate::cli::flags::{parse_addresses, parse_seconds};
+use crate::cli::output::say;
+use crate::cli::remote::Properties;
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -8,12 +8,10 @@ use kafka_protocol::messages::alter_user_scram_credentials_request::{
 use kafka_protocol::messages::describe_user_scram_credentials_request::UserName;
 use kafka_protocol::messages::{AlterUserScramCredentialsRequest, DescribeUserScramCredentialsRequest};
 use kohort_client::{Client, check_with, text};
+use kohort_security::sasl::Mechanism;
 use kohort_security::sasl::scram::{Hash, ITERATIONS};
 
 use crate::cli::output::say;
-
-/// With their codes.
-const MECHANISMS: [(&str, i8, Hash); 2] = [("SCRAM-SHA-256", 1, Hash::Sha256), ("SCRAM-SHA-512", 2, Hash::Sha512)];
 
 /// A broker takes one change to a user in each request. None is sent unless all are well formed.
 pub async fn alter(client: &Client, user: &str, changes: &[(String, Option<String>)]) -> Result<()> {
@@ -32,12 +30,12 @@ pub async fn alter(client: &Client, user: &str, changes: &[(String, Option<Strin
 }
 
 fn request(user: &str, name: &str, value: Option<&str>) -> Result<AlterUserScramCredentialsRequest> {
-    let Some((_, mechanism, hash)) = MECHANISMS.into_iter().find(|(known, ..)| *known == name) else {
+    let Some(hash) = Hash::ALL.into_iter().find(|hash| Mechanism::Scram(*hash).name() == name) else {
         bail!("a user has only SCRAM-SHA-256 and SCRAM-SHA-512 here, and no quotas");
     };
     let request = AlterUserScramCredentialsRequest::default();
     let Some(value) = value else {
-        let deletion = ScramCredentialDeletion::default().with_name(text(user)).with_mechanism(mechanism);
+        let deletion = ScramCredentialDeletion::default().with_name(text(user)).with_mechanism(hash as i8);
         return Ok(request.with_deletions(vec![deletion]));
     };
     let malformed = || format!("write it as {name}=[password=SECRET] or {name}=[iterations=8192,password=SECRET]");
@@ -50,7 +48,7 @@ fn request(user: &str, name: &str, value: Option<&str>) -> Result<AlterUserScram
     let salt = [uuid::Uuid::new_v4(), uuid::Uuid::new_v4()].map(uuid::Uuid::into_bytes).concat();
     let upsertion = ScramCredentialUpsertion::default()
         .with_name(text(user))
-        .with_mechanism(mechanism)
+        .with_mechanism(hash as i8)
         .with_iterations(iterations as i32)
         .with_salted_password(hash.salt(password, &salt, iterations).into())
         .with_salt(salt.into());
@@ -67,8 +65,12 @@ pub async fn describe(client: &Client, user: Option<&str>) -> Result<()> {
     for result in reply.results.iter().filter(|result| result.error_code != ResponseError::ResourceNotFound.code()) {
         check_with(result.error_code, result.error_message.as_deref())?;
         let credentials = result.credential_infos.iter().map(|credential| {
-            let known = MECHANISMS.into_iter().find(|(_, code, _)| *code == credential.mechanism);
-            format!("{}=iterations={}", known.map_or("UNKNOWN", |(name, ..)| name), credential.iterations)
+            let known = Hash::ALL.into_iter().find(|hash| *hash as i8 == credential.mechanism);
+            format!(
+                "{}=iterations={}",
+                known.map_or("UNKNOWN", |hash| Mechanism::Scram(hash).name()),
+                credential.iterations
+            )
         });
         let credentials = Vec::from_iter(credentials).join(", ");
         say(&format!("SCRAM credential configs for user-principal '{}' are {credentials}", result.user))?;

@@ -12,9 +12,9 @@ use kafka_protocol::messages::metadata_response::{MetadataResponsePartition, Met
 use kohort_client::{Client, NewTopic, Resource, ResourceKind, refusal, topic_name};
 
 use super::{Admin, PATIENCE, reason};
+use crate::cli::flags::parse_pair;
 use crate::cli::output::{commas, escape, print, say};
 use crate::cli::records::whole_name;
-use crate::cli::remote::parse_pair;
 
 /// The source of a config that nobody has set.
 const DEFAULT_CONFIG: i8 = 5;

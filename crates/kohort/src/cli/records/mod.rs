@@ -14,8 +14,9 @@ use kohort_groups::diagnosis::words::count;
 use kohort_views::{Header, Payload};
 use regex::Regex;
 
-use super::output::{escape, escape_bytes, note, parse_seconds, print_json, time};
-use super::remote::{Brokers, parse_pair};
+use super::flags::{parse_pair, parse_seconds};
+use super::output::{escape, escape_bytes, note, print_json, time};
+use super::remote::Brokers;
 
 /// Write each line of stdin to a topic, as a record.
 #[derive(clap::Args)]

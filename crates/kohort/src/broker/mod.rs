@@ -1,14 +1,19 @@
 //! The handle of a running broker: its address and its nodes. What tests do with it is in `steering`.
 
-use crate::nodes::{Ending, Nodes};
-use crate::scratch::Scratch;
-use crate::{Builder, Error};
+mod builder;
+mod steering;
+
+use std::fmt;
+
+pub use self::builder::Builder;
+use crate::Error;
+use crate::nodes::{Ending, Nodes, Scratch};
 
 /// A running broker, or a cluster of them. Dropping it stops it, as [`stop`](Self::stop) does.
 ///
 /// It is `Send + Sync`, and its methods block only for as long as their work takes. None needs the caller's runtime.
 pub struct Broker {
-    pub(crate) bootstrap_servers: String,
+    bootstrap_servers: String,
     pub(crate) nodes: Nodes,
     /// Removed after the nodes have stopped.
     _ephemeral_dir: Option<Scratch>,
@@ -20,6 +25,7 @@ impl Broker {
         Self::builder().start()
     }
 
+    /// For a broker with topics, settings, lasting data or several nodes.
     pub fn builder() -> Builder {
         Builder::default()
     }
@@ -83,6 +89,12 @@ impl Broker {
     /// are down that it may not be able to, once it listens.
     pub fn start_node(&self, node: i32) -> Result<(), Error> {
         self.nodes.start(&[node])
+    }
+}
+
+impl fmt::Debug for Broker {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Broker").field("bootstrap_servers", &self.bootstrap_servers).finish_non_exhaustive()
     }
 }
 

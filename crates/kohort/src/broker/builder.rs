@@ -1,8 +1,11 @@
+//! What a test says of the broker that it wants.
+
+use std::fmt;
 use std::path::PathBuf;
 
 use kohort_settings::Sources;
 
-use crate::launch::Launch;
+use crate::nodes::Launch;
 use crate::{Broker, Error};
 
 /// How to start a [`Broker`]. By default it takes a free port on loopback, and keeps its data only while it runs,
@@ -13,7 +16,7 @@ use crate::{Broker, Error};
 /// assert_eq!(cluster.bootstrap_servers().split(',').count(), 3);
 /// # Ok::<(), kohort::Error>(())
 /// ```
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Builder {
     sources: Sources,
@@ -71,5 +74,14 @@ impl Builder {
         launch.has_control = true;
         // Tests run side by side, so one broker does not take every core.
         launch.start(&topics, 1)?.ready()
+    }
+}
+
+/// Without the settings, since any of them may be a secret.
+impl fmt::Debug for Builder {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut shown = formatter.debug_struct("Builder");
+        shown.field("topics", &self.topics).field("port", &self.port).field("data_dir", &self.data_dir);
+        shown.field("nodes", &self.nodes).finish_non_exhaustive()
     }
 }

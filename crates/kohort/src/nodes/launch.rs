@@ -6,12 +6,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use kohort_broker::WrapDisk;
 use kohort_settings::{Settings, Sources, keys};
 
-use crate::nodes::{Nodes, Plan};
-use crate::scratch::Scratch;
+use super::{Nodes, Plan, Scratch};
 use crate::{Broker, Error};
 
 /// Every node takes some threads, and a connection to each of the others.
-pub(crate) const MAX_NODES: usize = 16;
+const MAX_NODES: usize = 16;
 
 const TEST_DEFAULTS: [(&str, &str); 4] = [
     ("group.min.session.timeout.ms", "1"),

@@ -1,5 +1,7 @@
 //! `kohort cluster`
 
+mod status;
+
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::thread::sleep;
@@ -8,10 +10,11 @@ use std::time::{Duration, Instant};
 use kohort_broker::Operator;
 use kohort_client::Security;
 use kohort_cluster::admin::{Order, Outcome};
-use kohort_cluster::{NodeState, ShardView, View};
-use serde_json::json;
+use kohort_cluster::{NodeState, View};
 
-use super::columns::{row, write_rows};
+use super::flags::parse_addresses;
+use super::output::{commas, escape};
+use super::remote::default_bootstrap;
 use crate::Error;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -21,15 +24,11 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Look at a cluster, change its nodes, or back it up.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Any listener of any node; several may be given with commas between them
-    #[arg(
-        long,
-        global = true,
-        value_name = "HOST:PORT",
-        default_value = "127.0.0.1:9092",
-        visible_alias = "bootstrap-controller"
-    )]
-    bootstrap_server: String,
+    /// Any listener of any node; several may be given with commas between them [default: KOHORT_BOOTSTRAP, or
+    /// localhost:9092]
+    #[arg(short, long, global = true, value_name = "HOST:PORT", value_parser = parse_addresses)]
+    #[arg(visible_alias = "bootstrap-controller")]
+    bootstrap_server: Option<String>,
     /// A Java or librdkafka client's properties, for TLS and SASL
     #[arg(long, global = true, value_name = "FILE")]
     command_config: Option<PathBuf>,
@@ -62,15 +61,16 @@ enum Action {
 pub fn run(Arguments { bootstrap_server, command_config, action }: Arguments) -> Result<(), Error> {
     let security = command_config.as_deref().map(Security::from_file).transpose();
     let security = security.map_err(|error| Error::new(format!("{error:#}")))?.unwrap_or_default();
+    let bootstrap = bootstrap_server.unwrap_or_else(default_bootstrap);
     let mut cluster = Cluster {
-        addresses: bootstrap_server.split(',').map(|address| address.trim().to_owned()).collect(),
+        addresses: bootstrap.split(',').map(|address| address.trim().to_owned()).collect(),
         has_answered: false,
         operator: Operator::new(security).map_err(Error::new)?,
     };
     let view = cluster.view()?;
     match action {
-        Action::Status { json: true } => say(&as_json(&view).to_string()),
-        Action::Status { json: false } => _ = write_tables(&mut io::stdout().lock(), &view),
+        Action::Status { json: true } => say(&status::as_json(&view).to_string()),
+        Action::Status { json: false } => _ = status::write_tables(&mut io::stdout().lock(), &view),
         Action::AddNode { id } => {
             cluster.change(Order::AddNode(id), id, "is a member, and its replicas are in sync")?
         }
@@ -106,8 +106,8 @@ impl Cluster {
         for attempt in 1.. {
             let address = &self.addresses[0];
             let fault = match self.operator.order(address, order) {
-                Ok(Outcome::Refused(reason)) => return Err(Error::new(printable(&reason))),
-                Ok(Outcome::Later(reason)) => printable(&reason),
+                Ok(Outcome::Refused(reason)) => return Err(Error::new(escape(&reason))),
+                Ok(Outcome::Later(reason)) => escape(&reason),
                 Ok(outcome) => {
                     self.has_answered = true;
                     return Ok(outcome);
@@ -117,7 +117,7 @@ impl Cluster {
                         "{address} is not a node of a Kohort cluster: it is a single node or another program, or it needs the TLS or login of a --command-config"
                     )
                 }
-                Err(error) => printable(&format!("cannot reach {address}: {error}")),
+                Err(error) => escape(&format!("cannot reach {address}: {error}")),
             };
             if Instant::now() >= deadline || !self.has_answered && attempt == self.addresses.len() {
                 return Err(Error::new(fault));
@@ -151,7 +151,7 @@ impl Cluster {
             let down: Vec<_> =
                 view.nodes.iter().filter(|node| node.state == NodeState::Down).map(|node| node.profile.id).collect();
             let obstacle =
-                if down.is_empty() { String::new() } else { format!("; nodes that are down: {}", list(&down)) };
+                if down.is_empty() { String::new() } else { format!("; nodes that are down: {}", commas(&down)) };
             let progress =
                 format!("{} of {} shards are in place{obstacle}", view.shards.len() - moving, view.shards.len());
             if std::mem::replace(&mut shown, progress) != shown {
@@ -179,66 +179,16 @@ impl Cluster {
                 return Err(Error::new(format!(
                     "shards {} have no leader. A node that is only down could come back with newer data, so first start \
                      every node: one whose disk is lost on an empty directory",
-                    list(&leaderless)
+                    commas(&leaderless)
                 )));
             }
             if let Outcome::Refounded(shards) = self.order(Order::AcceptLoss)?
                 && !shards.is_empty()
             {
-                say(&format!("shards {} go on from the best replica that is left", list(&shards)));
+                say(&format!("shards {} go on from the best replica that is left", commas(&shards)));
                 (deadline, has_refounded) = (Instant::now() + PATIENCE, true);
             }
             sleep(10 * POLL);
         }
     }
-}
-
-/// A node's sentence, with no control character to act on the terminal.
-fn printable(sentence: &str) -> String {
-    sentence.replace(char::is_control, " ")
-}
-
-fn list<T: ToString>(items: &[T]) -> String {
-    items.iter().map(T::to_string).collect::<Vec<_>>().join(",")
-}
-
-fn as_json(view: &View) -> serde_json::Value {
-    let nodes = view.nodes.iter().map(|node| {
-        let profile = &node.profile;
-        json!({"id": profile.id, "address": profile.address, "broker": profile.is_broker, "controller": profile.is_controller, "state": node.state})
-    });
-    let shards = view.shards.iter().enumerate().map(|(id, ShardView { leader, term, replicas, in_sync, joining, .. })| {
-        json!({"id": id, "leader": leader, "term": term, "replicas": replicas, "in_sync": in_sync, "joining": joining})
-    });
-    json!({"cluster_id": view.cluster_id, "nodes": nodes.collect::<Vec<_>>(), "shards": shards.collect::<Vec<_>>()})
-}
-
-fn write_tables(out: &mut impl Write, view: &View) -> io::Result<()> {
-    let mut nodes = vec![row("NODE", ["STATE", "ROLES", "ADDRESS", "CLIENTS", "LEADS", "HOLDS"].map(String::from))];
-    for node in &view.nodes {
-        let profile = &node.profile;
-        let roles = [(profile.is_broker, "broker"), (profile.is_controller, "controller")];
-        let count = |is_counted: &dyn Fn(&ShardView) -> bool| {
-            view.shards.iter().skip(1).filter(|shard| is_counted(shard)).count().to_string()
-        };
-        let cells = [
-            format!("{:?}", node.state).to_lowercase(),
-            list(&roles.into_iter().filter_map(|(has, role)| has.then_some(role)).collect::<Vec<_>>()),
-            profile.address.clone(),
-            list(&profile.endpoints.iter().map(|endpoint| endpoint.address()).collect::<Vec<_>>()),
-            count(&|shard| shard.leader == Some(profile.id)),
-            count(&|shard| shard.replicas.contains(&profile.id)),
-        ];
-        nodes.push(row(&profile.id.to_string(), cells.map(|text| text.escape_debug().to_string())));
-    }
-    let mut shards = vec![row("SHARD", ["LEADER", "TERM", "REPLICAS", "IN SYNC", "JOINING"].map(String::from))];
-    for (id, shard) in view.shards.iter().enumerate() {
-        let leader = shard.leader.map_or("none".to_owned(), |id| id.to_string());
-        let cells = [leader, shard.term.to_string(), list(&shard.replicas), list(&shard.in_sync), list(&shard.joining)];
-        shards.push(row(&if id == 0 { "metadata".to_owned() } else { id.to_string() }, cells));
-    }
-    writeln!(out, "Cluster {}\n", view.cluster_id.escape_debug())?;
-    write_rows(out, &nodes)?;
-    writeln!(out)?;
-    write_rows(out, &shards)
 }

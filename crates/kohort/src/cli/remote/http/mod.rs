@@ -10,13 +10,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kohort_security::Config;
 use kohort_security::sasl::Credentials;
 use serde::de::DeserializeOwned;
-use ureq::http::{Response, StatusCode, Uri};
+use ureq::RequestBuilder;
+use ureq::http::{StatusCode, Uri};
+use ureq::typestate::WithoutBody;
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{Connector, TcpConnector};
 
-use super::remote::Properties;
+use super::{DEFAULT_URL, Properties};
 
-pub const DEFAULT_URL: &str = "http://127.0.0.1:9308";
 const MAX_REPLY_BYTES: u64 = 1 << 30;
 
 /// An answer that is not a success.
@@ -61,39 +62,26 @@ impl Http {
     /// `path` follows `/api/v1/`.
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
         let request = self.agent.get(format!("{}/api/v1/{path}", self.url)).query_pairs(query.iter().copied());
-        let request = self.authorize(request).await?;
-        self.exchange(move || request.call()).await
+        let request = match &self.credentials {
+            Some(credentials) => request.header("Authorization", credentials.authorization().await?),
+            None => request,
+        };
+        let body = self.answer(request).await?;
+        serde_json::from_slice(&body).with_context(|| format!("{} did not answer as this Kohort would", self.url))
     }
 
     /// Fails unless `/readyz` says that the broker is ready.
     pub async fn check_ready(&self) -> Result<()> {
-        let request = self.agent.get(format!("{}/readyz", self.url));
-        self.answer(move || request.call()).await.map(drop)
+        self.answer(self.agent.get(format!("{}/readyz", self.url))).await.map(drop)
     }
 
-    async fn authorize<B>(&self, request: ureq::RequestBuilder<B>) -> Result<ureq::RequestBuilder<B>> {
-        let Some(credentials) = &self.credentials else { return Ok(request) };
-        Ok(request.header("Authorization", credentials.authorization().await?))
-    }
-
-    async fn exchange<T: DeserializeOwned>(
-        &self,
-        call: impl FnOnce() -> Result<Response<ureq::Body>, ureq::Error> + Send + 'static,
-    ) -> Result<T> {
-        let body = self.answer(call).await?;
-        serde_json::from_slice(&body).with_context(|| format!("{} did not answer as this Kohort would", self.url))
-    }
-
-    async fn answer(
-        &self,
-        call: impl FnOnce() -> Result<Response<ureq::Body>, ureq::Error> + Send + 'static,
-    ) -> Result<Vec<u8>> {
+    async fn answer(&self, request: RequestBuilder<WithoutBody>) -> Result<Vec<u8>> {
         #[derive(serde::Deserialize)]
         struct Failure {
             error: String,
         }
         let answer = tokio::task::spawn_blocking(|| {
-            let mut response = call()?;
+            let mut response = request.call()?;
             Ok((response.status(), response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?))
         });
         let (url, advice) = (&self.url, "See that a Kohort runs, and that --url names its kohort.http.listener");

@@ -1,90 +1,123 @@
 //! What has happened to a group.
 
+mod cause;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::cause::Cause;
 use crate::{Protocol, TopicPartitions};
 
+/// What has happened to a group, as far back as it is kept.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct History {
+    /// The group's id.
     pub group: String,
     /// The oldest first. A rebalance that is under way is among them.
     pub events: Vec<Event>,
 }
 
+/// One thing that happened to a group.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Event {
     /// Of a rebalance, its start.
     pub at_ms: i64,
+    /// What it was.
     #[serde(flatten)]
     pub kind: EventKind,
 }
 
+/// What can happen to a group.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum EventKind {
+    /// Partitions were dealt out anew, or are being.
     Rebalance(Box<Rebalance>),
     /// A member lost its place without meaning to leave.
     Eviction {
+        /// Who it was.
         member: Identity,
+        /// Why.
         cause: Cause,
         /// Whether the cause was worked out.
         is_inferred: bool,
         /// The setting whose time ran out, such as `session.timeout.ms`.
         timeout: Option<String>,
+        /// Its value.
         timeout_ms: Option<i32>,
     },
     /// A process took a static member's place.
     MemberReplaced {
+        /// The newcomer.
         member: Identity,
+        /// The one that had the place.
         replaced: Identity,
     },
     /// Two running processes had one instance id, and `member` was turned away.
     MemberFenced {
+        /// The one that was turned away.
         member: Identity,
         /// The one that has the place.
         holder: Identity,
         /// Like refusals in quick succession make one event.
         count: u32,
+        /// When the last of them was.
         last_at_ms: i64,
     },
+    /// The group refused a commit.
     CommitRefused {
+        /// Whose it was.
         member: Identity,
         /// Kafka's name, such as `ILLEGAL_GENERATION`.
         error: String,
         /// Like refusals in quick succession make one event.
         count: u32,
+        /// When the last of them was.
         last_at_ms: i64,
     },
     /// A client that is no member moved the group's offsets, other than by consuming.
     OffsetsReset {
+        /// Who it was.
         by: Identity,
+        /// How many were moved.
         count: usize,
+        /// Those, or the first of many.
         offsets: Vec<OffsetChange>,
     },
+    /// Committed offsets outlived their retention.
     OffsetsExpired {
+        /// How many.
         count: usize,
+        /// Theirs, or the first of many.
         partitions: Vec<TopicPartitions>,
+        /// How long they were kept.
         retention_ms: i64,
     },
-    /// `by` is absent if they went with their topic.
+    /// Committed offsets were deleted.
     OffsetsDeleted {
+        /// Absent if they went with their topic.
         by: Option<Identity>,
+        /// How many.
         count: usize,
+        /// Theirs, or the first of many.
         partitions: Vec<TopicPartitions>,
     },
-    /// `by` is absent if it went because nothing was left in it.
+    /// The group was deleted.
     GroupDeleted {
+        /// Absent if it went because nothing was left in it.
         by: Option<Identity>,
     },
 }
 
-/// Its lists are cut to a bounded length; its counts are whole.
+/// A rebalance, from its first cause until the group is stable. Its lists are cut to a bounded length, and
+/// its counts are whole.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Rebalance {
+    /// What first called for it.
     pub cause: Cause,
     /// Whether the cause was worked out, and not stated by the client or decided by the coordinator.
     pub is_inferred: bool,
@@ -96,6 +129,7 @@ pub struct Rebalance {
     pub detail: Option<String>,
     /// What else called for a rebalance while this one was under way; the latest, if there were many.
     pub further_causes: Vec<Trigger>,
+    /// The group's protocol.
     pub protocol: Protocol,
     /// The generation or group epoch that it led to.
     pub generation: i32,
@@ -107,145 +141,88 @@ pub struct Rebalance {
     pub phases: Vec<Phase>,
     /// How many members it ended with.
     pub members: usize,
+    /// How many members it gained.
     pub joined_count: usize,
+    /// Those members.
     pub joined: Vec<Identity>,
+    /// How many members it lost.
     pub left_count: usize,
+    /// Those members.
     pub left: Vec<Identity>,
     /// How many partitions changed hands.
     pub moved: usize,
+    /// Those partitions, with their owners before and after.
     pub moves: Vec<Move>,
 }
 
-/// One call for a rebalance. The fields are as in [`Rebalance`].
+/// One call for a rebalance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Trigger {
+    /// When it came.
     pub at_ms: i64,
+    /// Why.
     pub cause: Cause,
+    /// Whether the cause was worked out.
     pub is_inferred: bool,
+    /// The member behind it.
     pub member: Option<Identity>,
+    /// The client's own words.
     pub reason: Option<String>,
+    /// What the coordinator can add.
     pub detail: Option<String>,
 }
 
+/// A part of a rebalance.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Phase {
     /// `join` and `sync`, or under KIP-848 `assign` and `reconcile`.
     pub name: String,
+    /// Its time in all rounds.
     pub duration_ms: u64,
     /// The member that the phase waited for last in its longest round, or is waiting for now.
     pub held_up_by: Option<Identity>,
 }
 
+/// Partitions of one topic that passed from one member to another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Move {
+    /// The topic's name.
     pub topic: String,
+    /// Their numbers.
     pub partitions: Vec<i32>,
-    /// Member ids; absent for nobody.
+    /// The old owner's member id; absent for nobody.
     pub from: Option<String>,
+    /// The same, for the new owner.
     pub to: Option<String>,
 }
 
+/// A committed offset before and after a reset.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct OffsetChange {
+    /// The topic's name.
     pub topic: String,
+    /// The partition's number.
     pub partition: i32,
+    /// Absent if there was none.
     pub from: Option<i64>,
+    /// The new offset.
     pub to: i64,
 }
 
-/// Who a client is. The member id is empty if it is no member.
+/// Who a client is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Identity {
+    /// Empty if it is no member.
     pub member_id: String,
+    /// Its `group.instance.id`.
     pub instance_id: Option<String>,
+    /// Its `client.id`.
     pub client_id: String,
+    /// The address that it connects from.
     pub host: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Cause {
-    #[default]
-    MemberJoined,
-    MemberLeft,
-    /// No heartbeat came in time.
-    SessionTimeout,
-    /// A member did not join again, or give up its partitions, in time.
-    RebalanceTimeout,
-    SubscriptionChanged,
-    /// A topic that the group reads was created, deleted or grown.
-    PartitionsChanged,
-    /// A member left because its application had not polled for `max.poll.interval.ms`.
-    PollTimeout,
-    /// A member joined, and then did not ask for its assignment in time.
-    SyncTimeout,
-    ConnectionClosed,
-    /// An administrator removed a member.
-    MemberRemoved,
-    /// A member joined again with nothing changed, which is how it asks for a rebalance.
-    MemberRejoined,
-    StaticMemberReplaced,
-    AssignorChanged,
-    GroupTooLarge,
-    /// A coordinator took the group over in the middle of a rebalance.
-    Reloaded,
-    /// The group changed to KIP-848.
-    Upgraded,
-    /// The group changed back to the classic protocol.
-    Downgraded,
-    /// A test asked the broker for it.
-    Forced,
-}
-
-impl Cause {
-    pub const ALL: [Self; 18] = [
-        Self::MemberJoined,
-        Self::MemberLeft,
-        Self::SessionTimeout,
-        Self::RebalanceTimeout,
-        Self::SubscriptionChanged,
-        Self::PartitionsChanged,
-        Self::PollTimeout,
-        Self::SyncTimeout,
-        Self::ConnectionClosed,
-        Self::MemberRemoved,
-        Self::MemberRejoined,
-        Self::StaticMemberReplaced,
-        Self::AssignorChanged,
-        Self::GroupTooLarge,
-        Self::Reloaded,
-        Self::Upgraded,
-        Self::Downgraded,
-        Self::Forced,
-    ];
-
-    /// As in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::MemberJoined => "member-joined",
-            Self::MemberLeft => "member-left",
-            Self::SessionTimeout => "session-timeout",
-            Self::RebalanceTimeout => "rebalance-timeout",
-            Self::SubscriptionChanged => "subscription-changed",
-            Self::PartitionsChanged => "partitions-changed",
-            Self::PollTimeout => "poll-timeout",
-            Self::SyncTimeout => "sync-timeout",
-            Self::ConnectionClosed => "connection-closed",
-            Self::MemberRemoved => "member-removed",
-            Self::MemberRejoined => "member-rejoined",
-            Self::StaticMemberReplaced => "static-member-replaced",
-            Self::AssignorChanged => "assignor-changed",
-            Self::GroupTooLarge => "group-too-large",
-            Self::Reloaded => "reloaded",
-            Self::Upgraded => "upgraded",
-            Self::Downgraded => "downgraded",
-            Self::Forced => "forced",
-        }
-    }
 }

@@ -1,5 +1,7 @@
 //! Writing for people and for scripts.
 
+pub mod columns;
+
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
@@ -9,7 +11,8 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::columns::write_rows;
+use self::columns::write_rows;
+use super::flags::parse_seconds;
 use super::remote::explain;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -49,11 +52,6 @@ impl Show {
             view = look().await;
         }
     }
-}
-
-pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.trim().parse().ok().filter(|seconds| (0.001..=1e9).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0")
 }
 
 /// Colours go only to a terminal, and not under `NO_COLOR`.
