@@ -1,6 +1,7 @@
 //! Who may do what, by the rules of Kafka's StandardAuthorizer. What each API needs stands in the table in `api`.
 
 mod acl;
+mod decisions;
 mod denials;
 mod index;
 mod network;
@@ -12,6 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 pub use acl::{Acl, Filter};
+pub use decisions::LastDecisions;
 use denials::{Denials, shown};
 use foldhash::HashSet;
 use index::Index;
@@ -65,7 +67,7 @@ impl Authorizer {
 
     pub fn access<'a>(&'a self, principal: &'a str, address: IpAddr) -> Access<'a> {
         let is_bound = self.is_on && !self.super_users.contains(principal);
-        Access(is_bound.then(|| Bound { authorizer: self, principal, address: address.to_canonical() }))
+        Access(is_bound.then(|| Bound { authorizer: self, principal, address: address.to_canonical(), last: None }))
     }
 }
 
@@ -86,10 +88,16 @@ struct Bound<'a> {
     authorizer: &'a Authorizer,
     principal: &'a str,
     address: IpAddr,
+    last: Option<&'a LastDecisions>,
 }
 
-impl Access<'_> {
+impl<'a> Access<'a> {
     pub const UNLIMITED: Self = Self(None);
+
+    /// `last` must be this caller's own.
+    pub fn remembering(self, last: &'a LastDecisions) -> Self {
+        Self(self.0.map(|bound| Bound { last: Some(last), ..bound }))
+    }
 
     /// There is no authorizer, or the caller is a super user.
     pub fn is_unlimited(self) -> bool {
@@ -97,9 +105,10 @@ impl Access<'_> {
     }
 
     fn operations(self, resource: Resource, name: &str) -> Operations {
-        self.0.map_or(Operations::MAX, |Bound { authorizer, principal, address }| {
-            authorizer.acls().operations(resource, name, principal, address).unwrap_or(authorizer.without_acls)
-        })
+        let Some(Bound { authorizer, principal, address, last }) = self.0 else { return Operations::MAX };
+        let decide =
+            || authorizer.acls().operations(resource, name, principal, address).unwrap_or(authorizer.without_acls);
+        last.map_or_else(decide, |last| last.get(resource, name, authorizer.generation(), decide))
     }
 
     /// For what is only left out of a list, or could be allowed in another way. A no is not logged.
@@ -109,7 +118,8 @@ impl Access<'_> {
 
     /// For what the caller asked for by name, in the request called `action`. The error does not name the resource.
     pub fn require(self, action: &str, operation: Operation, resource: Resource, name: &str) -> Result<(), ErrorCode> {
-        let Some(Bound { authorizer, principal, address }) = self.0.filter(|_| !self.may(operation, resource, name))
+        let Some(Bound { authorizer, principal, address, .. }) =
+            self.0.filter(|_| !self.may(operation, resource, name))
         else {
             return Ok(());
         };

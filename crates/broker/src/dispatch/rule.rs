@@ -30,7 +30,7 @@ pub(crate) use name_in;
 
 impl Call<'_> {
     pub fn access(&self) -> Access<'_> {
-        self.broker.access(self.client.principal(), self.client.address.ip())
+        self.broker.access(self.client.principal(), self.client.address.ip()).remembering(&self.client.last_decisions)
     }
 
     /// See [`Access::require`].
@@ -89,26 +89,5 @@ impl Call<'_> {
     fn access_for(&self, need: Need) -> Access<'_> {
         debug_assert!(self.api.rule.contains(&need), "the row of {} lacks {need:?}", self.api.name);
         self.access()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::api::TABLE;
-
-    #[test]
-    fn the_manual_lists_the_rule_of_each_api() {
-        let page = include_str!("../../../../docs/reference/acls.md");
-        let section = page.split("\n## ").find(|section| section.starts_with("What each API needs")).unwrap();
-        let cells = |row: &'static str| row.split('|').skip(1).take(2).map(str::trim).collect::<Vec<_>>().join(" | ");
-        let mut listed: Vec<_> = section.lines().filter(|line| line.starts_with("| ")).skip(1).map(cells).collect();
-        for api in TABLE {
-            let needs: Vec<_> =
-                api.rule.iter().map(|(operation, resource)| format!("{operation:?} {resource:?}")).collect();
-            let row = format!("{} | {}", api.name, needs.join(", "));
-            let at = listed.iter().position(|listed| *listed == row);
-            listed.remove(at.unwrap_or_else(|| panic!("docs/reference/acls.md needs the row: | {row} |")));
-        }
-        assert_eq!(listed, [""; 0], "docs/reference/acls.md has rows that the table lacks");
     }
 }

@@ -12,6 +12,7 @@ use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 
 use super::limits::Limits;
+use crate::access::LastDecisions;
 use crate::api::RefusedStarts;
 use crate::fetch::Startup;
 use crate::login::Session;
@@ -32,6 +33,7 @@ pub struct Client {
     pub principal: Option<String>,
     /// Only on a listener with SASL.
     pub session: Option<Box<Session>>,
+    pub last_decisions: LastDecisions,
     pub refused_starts: RefusedStarts,
     pub startup: Startup,
     /// Whether the software that it named in ApiVersions gains from held replies.
@@ -61,6 +63,7 @@ impl Client {
             principal: None,
             session: None,
             startup: Startup::default(),
+            last_decisions: LastDecisions::default(),
             refused_starts: RefusedStarts::default(),
             tolerates_holds: AtomicBool::new(false),
             is_patient: AtomicBool::new(true),
