@@ -3,6 +3,8 @@
 mod call;
 pub mod layout;
 pub mod lists;
+#[cfg(test)]
+mod manual;
 mod names;
 mod request;
 mod respond;
