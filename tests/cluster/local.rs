@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use kohort_tests::TestBroker;
+use kohort_tests::process::BrokerProcess;
 
 use crate::fixture::*;
 
@@ -23,6 +24,23 @@ fn the_nodes_flag_runs_a_cluster_that_keeps_its_data() {
     for _ in 0..2 {
         data.check_and_extend(&client_of(&serve(dir.path(), &["--nodes=3", "--topic=orders:6"])));
     }
+}
+
+#[test]
+fn a_change_to_a_topic_is_logged_once_for_all_the_nodes() {
+    let dir = tempfile::tempdir().unwrap();
+    let log = dir.path().join("log");
+    let mut command = Command::new(BINARY);
+    command.env_clear().args(["serve", "--port=0", "--nodes=3", "--data-dir"]).arg(dir.path().join("data"));
+    let process = BrokerProcess::start(command.stderr(std::fs::File::create(&log).unwrap()));
+    let client = client_of(&process);
+    let topic = client.create("orders", 1, &[]);
+    client.grow(&topic, 2);
+    client.delete(&topic);
+    assert!(process.terminate().success());
+    let log = std::fs::read_to_string(log).unwrap();
+    let counts = ["created", "grew", "deleted"].map(|verb| log.matches(&format!("{verb} topic orders")).count());
+    assert_eq!(counts, [1; 3], "{log}");
 }
 
 #[test]

@@ -90,18 +90,6 @@ impl<'a> Change<'a> {
         assignments: &[&[BrokerId]],
     ) -> Result<Arc<Topic>, ErrorCode> {
         self.check_new_name(name)?;
-        self.add_topic(name, partitions, replication_factor, overrides, assignments)
-    }
-
-    /// As [`create_topic`](Self::create_topic), for a name that is known to be free.
-    pub fn add_topic(
-        &mut self,
-        name: &str,
-        partitions: Option<i32>,
-        replication_factor: Option<i32>,
-        overrides: Overrides,
-        assignments: &[&[BrokerId]],
-    ) -> Result<Arc<Topic>, ErrorCode> {
         let settings = self.catalog.settings();
         let partitions = partitions.unwrap_or_else(|| settings.get(keys::NUM_PARTITIONS));
         let factor = replication_factor.unwrap_or_else(|| settings.get(keys::DEFAULT_REPLICATION_FACTOR));
@@ -113,7 +101,31 @@ impl<'a> Change<'a> {
             );
             return Err(ErrorCode::new(ResponseError::InvalidReplicationFactor, message));
         }
-        let config = settings.topic_config(&overrides);
+        self.add_topic(name, partitions, overrides, assignments)
+    }
+
+    /// For a coordinator's topic, which no client may create.
+    pub fn create_internal_topic(
+        &mut self,
+        name: &str,
+        partitions: i32,
+        compression: &str,
+        segment_bytes: impl ToString,
+    ) -> Result<Arc<Topic>, ErrorCode> {
+        let segment_bytes = segment_bytes.to_string();
+        let configs =
+            [("cleanup.policy", "compact"), ("compression.type", compression), ("segment.bytes", &segment_bytes)];
+        self.add_topic(name, partitions, configs.map(|(name, value)| (name.to_owned(), value.to_owned())).into(), &[])
+    }
+
+    fn add_topic(
+        &mut self,
+        name: &str,
+        partitions: i32,
+        overrides: Overrides,
+        assignments: &[&[BrokerId]],
+    ) -> Result<Arc<Topic>, ErrorCode> {
+        let config = self.catalog.settings().topic_config(&overrides);
         let (name_kept, created_at_ms) = (wire::text(name).into(), crate::clock::wall_ms());
         let empty = Topic { id: random_id(), name: name_kept, created_at_ms, shards: Vec::new(), overrides, config };
         let topic = self.grow_topic(&empty, partitions, assignments)?;

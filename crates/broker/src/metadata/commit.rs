@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout, timeout_at};
 
+use super::Topic;
 use super::change::Change;
 use super::records::{self, Key, StoredTopic};
 use crate::broker::Broker;
@@ -56,14 +57,20 @@ impl Broker {
             let _turn = self.catalog.changing.lock().await;
             loop {
                 self.sync_metadata().await;
-                let (drafted, append) = self.catalog.draft(|change| {
+                let ((drafted, news), append) = self.catalog.draft(|change| {
                     let drafted = draft(change);
                     has_acls = !change.acls.is_empty();
-                    drafted
+                    (drafted, change.news_of_topics())
                 });
                 let Some(append) = append.filter(|_| !validate_only) else { return Some((drafted, None)) };
                 match self.ask_controller(append).await {
-                    Ok(Answer::End(end)) => return Some((drafted, Some(end))),
+                    Ok(Answer::End(end)) => {
+                        // Only here, though every node takes the change in.
+                        for (verb, topic) in news {
+                            tracing::info!("{verb} topic {}: partitions {}", topic.name.as_str(), topic.shards.len());
+                        }
+                        return Some((drafted, Some(end)));
+                    }
                     Ok(Answer::Again) => {}
                     Ok(Answer::InDoubt) | Err(Unreachable) => return None,
                 }
@@ -171,6 +178,16 @@ impl super::Catalog {
 }
 
 impl Change<'_> {
+    /// What it does to which topics. Those that a new cluster begins with are no news.
+    fn news_of_topics(&self) -> Vec<(&'static str, Arc<Topic>)> {
+        let news = |(id, topic): (&_, &Option<Arc<Topic>>)| match (self.catalog.topic_by_id(*id), topic.clone()) {
+            (None, topic) => Some(("created", topic?)),
+            (Some(old), None) => Some(("deleted", old)),
+            (Some(old), Some(topic)) => (old.shards.len() != topic.shards.len()).then_some(("grew", topic)),
+        };
+        self.topics.iter().filter(|_| self.catalog.offset() > 0).filter_map(news).collect()
+    }
+
     fn batch(&self) -> Option<Bytes> {
         let mut batch = Builder::default();
         for (&id, topic) in &self.topics {

@@ -55,13 +55,14 @@ fn draft(change: &mut Change, settings: &Settings, declared: &BTreeMap<&str, i32
         reason: error.message.unwrap_or_default().to_string(),
     };
     if change.catalog.topic(OFFSETS_TOPIC).is_none() {
-        let segment_bytes = settings.get(keys::OFFSETS_TOPIC_SEGMENT_BYTES).to_string();
-        let configs =
-            [("cleanup.policy", "compact"), ("compression.type", "producer"), ("segment.bytes", &segment_bytes)];
-        let overrides = configs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let partitions = Some(settings.get(keys::OFFSETS_TOPIC_NUM_PARTITIONS));
+        let partitions = settings.get(keys::OFFSETS_TOPIC_NUM_PARTITIONS);
         change
-            .create_topic(OFFSETS_TOPIC, partitions, Some(1), overrides, &[])
+            .create_internal_topic(
+                OFFSETS_TOPIC,
+                partitions,
+                "producer",
+                settings.get(keys::OFFSETS_TOPIC_SEGMENT_BYTES),
+            )
             .map_err(|error| refused(OFFSETS_TOPIC, error))?;
     }
     let configs: BTreeMap<_, _> =

@@ -124,30 +124,28 @@ impl Catalog {
             };
             (id, stored.map(live))
         }));
-        let changed = self.publish_topics(books, topics, offset > 0);
+        let changed = self.publish_topics(books, topics);
         self.offset.send_replace(latest.end);
         Ok(TopicChanges { has_new_acls, ..changed })
     }
 
-    fn publish_topics(&self, books: &mut Books, topics: BTreeMap<Uuid, Option<Topic>>, logs: bool) -> TopicChanges {
+    fn publish_topics(&self, books: &mut Books, topics: BTreeMap<Uuid, Option<Topic>>) -> TopicChanges {
         // Deletions go first, since a new topic may have the name of one.
         let (deleted, live): (Vec<_>, Vec<_>) = topics.into_iter().partition(|(_, topic)| topic.is_none());
         let deleted: Vec<_> = deleted.into_iter().filter_map(|(id, _)| self.publish(books, id, None)).collect();
         let live: Vec<_> = live.into_iter().filter_map(|(_, topic)| topic.map(Arc::new)).collect();
         self.align_changes(books, &live, &deleted);
-        let mut changed: Vec<_> = deleted.iter().map(|topic| ("deleted", topic.clone())).collect();
+        let mut created_or_grown = Vec::new();
         for topic in live {
-            match self.publish(books, topic.id, Some(topic.clone())) {
-                None => changed.push(("created", topic)),
-                Some(old) if old.shards.len() != topic.shards.len() => changed.push(("grew", topic)),
-                Some(_) => {}
+            if self
+                .publish(books, topic.id, Some(topic.clone()))
+                .is_none_or(|old| old.shards.len() != topic.shards.len())
+            {
+                created_or_grown.push(topic.name.clone());
             }
         }
-        for (verb, topic) in changed.iter().filter(|_| logs) {
-            tracing::info!("{verb} topic {}: partitions {}", topic.name.as_str(), topic.shards.len());
-        }
-        let mut names: Vec<_> = changed.into_iter().map(|(_, topic)| topic.name.clone()).collect();
-        TopicChanges { created_or_grown: names.split_off(deleted.len()), deleted: names, has_new_acls: false }
+        let deleted = deleted.iter().map(|topic| topic.name.clone()).collect();
+        TopicChanges { created_or_grown, deleted, has_new_acls: false }
     }
 
     /// Shows readers a topic, or that it is gone. Returns what they saw before.

@@ -105,15 +105,11 @@ impl Broker {
 
     async fn create_transactions_topic(self: &Arc<Self>) {
         let settings = self.catalog.settings();
-        let segment_bytes = settings.get(keys::TRANSACTION_STATE_LOG_SEGMENT_BYTES).to_string();
-        let configs =
-            [("cleanup.policy", "compact"), ("compression.type", "uncompressed"), ("segment.bytes", &segment_bytes)];
-        let partitions = Some(settings.get(keys::TRANSACTION_STATE_LOG_NUM_PARTITIONS));
-        let create = |change: &mut Change| {
-            self.catalog.topic(TRANSACTIONS_TOPIC).is_none().then(|| {
-                let overrides = configs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-                change.add_topic(TRANSACTIONS_TOPIC, partitions, Some(1), overrides, &[]).err()
-            })?
+        let segment_bytes = settings.get(keys::TRANSACTION_STATE_LOG_SEGMENT_BYTES);
+        let partitions = settings.get(keys::TRANSACTION_STATE_LOG_NUM_PARTITIONS);
+        let create = |change: &mut Change| match self.catalog.topic(TRANSACTIONS_TOPIC) {
+            None => change.create_internal_topic(TRANSACTIONS_TOPIC, partitions, "uncompressed", segment_bytes).err(),
+            Some(_) => None,
         };
         if let Ok(Some(error)) = self.change_metadata(0, false, create).await {
             tracing::warn!("cannot create {TRANSACTIONS_TOPIC}: {}", error.message.unwrap_or_default());
