@@ -144,6 +144,59 @@ fn http_shows_no_more_than_the_protocol() {
 }
 
 #[test]
+fn a_classic_groups_history_keeps_its_rebalances_and_names_no_hidden_topic() {
+    let server = anonymous();
+    let admin = &server.client();
+    let [open, live, gone] = ["open", "hidden-live", "hidden-gone"].map(|name| admin.create(name, 1, &[]));
+    let group = admin.group_named("classic".into());
+    let mut member = group.member().version(8);
+    for (topics, reason) in [
+        (&[&open][..], "it starts"),
+        (&[&open, &live, &gone], "it wants hidden-gone too"),
+        (&[&open, &live, &gone], "it is stuck on hidden-live-0"),
+        (&[&open, &live, &gone], "it is stuck on open-0"),
+    ] {
+        member = member.metadata(subscription(&topics.iter().map(|topic| topic.name.as_str()).collect::<Vec<_>>()));
+        member.request.reason = Some(text(reason));
+        assert_eq!(member.join().error_code, NONE);
+        let held = topics.iter().map(|topic| {
+            consumer_protocol_assignment::TopicPartition::default()
+                .with_topic(text(&topic.name))
+                .with_partitions(vec![0])
+        });
+        let assignment = embedded(&ConsumerProtocolAssignment::default().with_assigned_partitions(held.collect()));
+        assert_eq!(member.sync_with(&[(member.id(), assignment)]).error_code, NONE);
+    }
+    assert_eq!([member.commit(&gone, 0), member.commit(&live, 0)], [NONE; 2]);
+    admin.delete(&gone);
+
+    let history = || get(&server, "/api/v1/groups/classic/history").1;
+    // Each rebalance's reason, and how many partitions it moved.
+    let rebalances = || {
+        let events = serde_json::from_str::<Value>(&history()).unwrap()["events"].as_array().unwrap().clone();
+        let rebalances = events.iter().filter(|event| event["kind"] == "rebalance");
+        sorted(rebalances.map(|event| format!("{} {}", event["reason"], event["moved"])))
+    };
+    until(true, || history().contains("offsets-deleted"));
+    let [first, second, third, fourth] = [
+        r#""it starts" 1"#,
+        r#""it wants hidden-gone too" 2"#,
+        r#""it is stuck on hidden-live-0" 0"#,
+        r#""it is stuck on open-0" 0"#,
+    ];
+    assert_eq!(rebalances(), [third, fourth, first, second]);
+
+    grant(admin, &[allow(Create, On::Topic("*")), allow(Describe, On::Topic("open"))]);
+    assert_eq!(rebalances(), [fourth, first, "null 0", "null 0"]);
+    for page in [history(), get(&server, "/api/v1/groups/classic").1] {
+        assert!(
+            page.contains(&member.id()) && !page.contains("hidden-") && !page.contains("offsets-deleted"),
+            "{page}"
+        );
+    }
+}
+
+#[test]
 fn denials_are_logged_once_and_escaped_and_secrets_never() {
     let mut server = secured();
     server

@@ -3,7 +3,9 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kohort_client::Security;
+use kohort_tests::cluster::{Cluster, Roles};
 use kohort_tests::process::BrokerProcess;
+use kohort_tests::wait_for;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -128,5 +130,28 @@ async fn a_password_is_not_enough_where_a_certificate_is_required_too() {
         assert_eq!(web.status(&web.tls(""), "/metrics", &alice).await, refusal, "{listener}");
         assert_eq!(web.status(&certified, "/metrics", "").await, 401, "{listener}");
         assert_eq!(web.status(&certified, "/metrics", &alice).await, 200, "{listener}");
+    }
+}
+
+#[test]
+fn a_controller_with_an_open_listener_is_no_way_around_the_brokers() {
+    let site = Site::new();
+    let login = format!("{SASL}listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT");
+    let acls = format!("{AUTHORIZER}super.users=User:ANONYMOUS");
+    for (brokers_lines, wanted, words) in [("", 200, ""), (&login, 403, "need a login"), (&acls, 403, "an authorizer")]
+    {
+        let mut cluster = Cluster::new(BINARY, &[Roles::Controller, Roles::Broker]);
+        cluster.set("kohort.shards", "1").set("kohort.cluster", "true").start(&[1]);
+        let url = cluster.process(1).url().to_owned();
+        let ask = |path: &str| kohort_tests::http::get(&format!("{url}{path}"), &[]);
+        assert_eq!(ask("/api/v1/topics").0, 503, "no broker has said what it needs");
+        site.settings(brokers_lines).iter().for_each(|(name, value)| _ = cluster.set(name, value));
+        cluster.start(&[2]);
+        for path in ["/api/v1/topics", "/api/v1/topics/__consumer_offsets/records", "/api/v1/groups", "/metrics"] {
+            let (status, body) = wait_for("the broker's word", || Some(ask(path)).filter(|reply| reply.0 != 503));
+            assert!(status == wanted && body.contains(words), "{path}: {status} {body}");
+        }
+        cluster.kill(2);
+        assert_eq!([ask("/metrics").0, ask("/healthz").0], [wanted, 200]);
     }
 }

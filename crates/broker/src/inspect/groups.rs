@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use kohort_groups::diagnosis::{self, WINDOW_MS};
 use kohort_groups::{Reply, partition_for};
-use kohort_views::{Event, Group, GroupPartition, History, NoView, OpenTransaction};
+use kohort_views::{Event, Group, History, NoView};
 
-use super::hiding::{self, Screen};
-use super::logs::{self, Log, LogQuery};
+use super::hiding::{Hidden, Screen};
+use super::lags::Wants;
 use super::questions::{Answer, Question, answered, ask};
 use super::viewer::Sight;
 use super::{Viewer, elsewhere, unavailable};
@@ -65,38 +64,27 @@ fn host<'a>(broker: &'a Broker, id: &str) -> Result<&'a Arc<Host>, NoView> {
     if broker.coordinators.all().is_empty() { Err(no_coordinator()) } else { Ok(broker.coordinators.of(id)) }
 }
 
+/// With its lag over time, unless a topic is hidden: the samples are sums over them all.
 pub async fn group(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<Group, NoView> {
-    let drafts = draft(host(broker, id)?, &mut [id].into_iter()).await?;
-    let mut runs = drafts.iter().flat_map(|(group, _)| group.partitions.chunk_by(|a, b| a.topic == b.topic));
-    // The samples are sums over all its topics.
-    let is_whole = runs.all(|run| viewer.may(broker, Sight::Topic(&run[0].topic)));
-    let group = finish(broker, viewer, drafts, |group| group).await?.pop().ok_or_else(|| no_group(id))?;
-    Ok(Group { lag_samples: if is_whole { broker.views.trends.look_at(&group) } else { Vec::new() }, ..group })
+    let (group, hidden) = current(broker, viewer, id).await?;
+    Ok(Group { lag_samples: if hidden.partitions { Vec::new() } else { broker.views.trends.look_at(&group) }, ..group })
 }
 
-pub async fn current(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<Group, NoView> {
+pub async fn current(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<(Group, Hidden), NoView> {
     let drafts = draft(host(broker, id)?, &mut [id].into_iter()).await?;
-    finish(broker, viewer, drafts, |group| group).await?.pop().ok_or_else(|| no_group(id))
+    complete(broker, viewer, drafts, |group, hidden| (group, hidden)).await?.pop().ok_or_else(|| no_group(id))
 }
 
 pub async fn history(broker: &Broker, viewer: &Viewer, id: String) -> Result<History, NoView> {
-    let mut hides_members = false;
-    if Screen::of(broker, viewer).is_some() {
-        let drafts = draft(host(broker, &id)?, &mut [id.as_str()].into_iter()).await?;
-        let screen = Screen::of(broker, viewer);
-        hides_members = screen.is_some_and(|screen| drafts.iter().any(|(group, _)| screen.hides_members(group)));
+    let (host, screen) = (host(broker, &id)?, Screen::of(broker, viewer));
+    let now = if screen.is_clear() { None } else { draft(host, &mut [id.as_str()].into_iter()).await?.pop() };
+    let read = host.ask(|machine, _| machine.history(&id, i64::MIN).map(|all| (all, machine.has(&id))));
+    let (mut events, exists) = read.await.map_err(|_| no_coordinator())?;
+    if events.is_empty() && !exists {
+        return Err(no_group(&id));
     }
-    let read = host(broker, &id)?.ask(|machine, _| machine.history(&id, i64::MIN).map(|all| (all, machine.has(&id))));
-    match read.await.map_err(|_| no_coordinator())? {
-        (events, false) if events.is_empty() => Err(no_group(&id)),
-        (mut events, _) => {
-            Screen::of(broker, viewer).inspect(|screen| screen.events(&mut events));
-            if hides_members {
-                hiding::drop_events_of_members(&mut events);
-            }
-            Ok(History { group: id, events })
-        }
-    }
+    screen.history(now.as_ref().map(|(group, _)| group), &mut events);
+    Ok(History { group: id, events })
 }
 
 /// Takes as many of the groups as one short step can.
@@ -119,111 +107,39 @@ pub async fn draft(host: &Arc<Host>, ids: &mut impl Iterator<Item = &str>) -> Re
 pub async fn finish<T: Send + 'static>(
     broker: &Arc<Broker>,
     viewer: &Viewer,
-    mut drafts: Vec<Draft>,
+    drafts: Vec<Draft>,
     keep: fn(Group) -> T,
 ) -> Result<Vec<T>, NoView> {
+    complete(broker, viewer, drafts, move |group, _| keep(group)).await
+}
+
+async fn complete<T: Send + 'static>(
+    broker: &Arc<Broker>,
+    viewer: &Viewer,
+    mut drafts: Vec<Draft>,
+    keep: impl Fn(Group, Hidden) -> T + Send + 'static,
+) -> Result<Vec<T>, NoView> {
     let (shared, viewer) = (broker.clone(), viewer.clone());
-    let (drafts, narrowed, wants, shared, viewer) = elsewhere(move || {
+    let (drafts, hidden, wants, viewer) = elsewhere(move || {
         drafts.retain(|(group, _)| viewer.may(&shared, Sight::Group(&group.id)));
         let screen = Screen::of(&shared, &viewer);
-        let hide = |(group, recent): &mut Draft| {
-            let hides_members = screen.as_ref().is_some_and(|it| it.hides_members(group));
-            (screen.as_ref().inspect(|it| it.events(recent)).is_some_and(|it| it.group(group)), hides_members)
-        };
-        let narrowed: Vec<_> = drafts.iter_mut().map(hide).collect();
-        let wants = Wants::of(&shared, &drafts);
-        (drafts, narrowed, wants, shared, viewer)
+        let hidden: Vec<_> = drafts.iter_mut().map(|(group, recent)| screen.draft(group, recent)).collect();
+        let wants = Wants::of(&shared, drafts.iter().map(|(group, _)| group));
+        (drafts, hidden, wants, viewer)
     })
     .await?;
-    let (logs, coordinator) = (logs::ask(broker, &wants.queries).await, broker.shards.node_id);
-    let waits =
-        logs.iter().flatten().flat_map(|log| log.backlogs.iter().map(|it| it.waits_for).chain([log.first_wait]));
-    let names = broker.transactional_ids(waits.flatten().map(|open| open.producer_id).collect()).await;
+    let (mut lags, broker) = (wants.ask(broker).await, broker.clone());
     elsewhere(move || {
-        let (mut places, now_ms) = (wants.places.iter(), wall_ms());
-        let finish = |((mut group, recent), (is_narrowed, hides_members)): (Draft, (bool, bool))| {
-            for (row, place) in group.partitions.iter_mut().zip(&mut places) {
-                if let Some((query, log)) = place.and_then(|at| wants.queries.get(at).zip(logs[at].as_ref())) {
-                    fill(row, group.assigned_at_ms, query, log, now_ms);
-                    row.waits_for
-                        .iter_mut()
-                        .for_each(|open| open.transactional_id = names.get(&open.producer_id).cloned());
-                }
-            }
-            group.coordinator = coordinator;
-            Screen::of(&shared, &viewer).inspect(|screen| screen.transactions(&mut group));
+        let (screen, now_ms) = (Screen::of(&broker, &viewer), wall_ms());
+        let complete = |((mut group, recent), hidden): (Draft, Hidden)| {
+            group.coordinator = broker.shards.node_id;
+            lags.fill_next(&mut group, now_ms);
+            screen.transactions(&mut group);
             diagnosis::complete(&mut group, &recent);
-            if is_narrowed {
-                hiding::drop_findings_of_balance(&mut group);
-            }
-            if hides_members {
-                hiding::drop_members(&mut group);
-            }
-            keep(group)
+            hidden.drop_what_follows(&mut group);
+            keep(group, hidden)
         };
-        drafts.into_iter().zip(narrowed).map(finish).collect()
+        drafts.into_iter().zip(hidden).map(complete).collect()
     })
     .await
-}
-
-/// What some groups need to know of the logs, with each partition asked once.
-#[derive(Default)]
-struct Wants {
-    queries: Vec<LogQuery>,
-    /// For each partition of each group in turn, its query.
-    places: Vec<Option<usize>>,
-}
-
-impl Wants {
-    fn of(broker: &Broker, drafts: &[Draft]) -> Self {
-        let (mut wants, mut known) = (Self::default(), HashMap::default());
-        for (group, _) in drafts {
-            let commits = group.partitions.iter().any(|row| row.committed_offset.is_some());
-            for run in group.partitions.chunk_by(|a, b| a.topic == b.topic) {
-                let topic = broker.catalog.topic(&run[0].topic);
-                for row in run {
-                    let place = topic.as_ref().and_then(|topic| topic.place(row.partition)).map(|place| {
-                        let at = *known.entry(place.1).or_insert(wants.queries.len());
-                        if at == wants.queries.len() {
-                            wants.queries.push(LogQuery::of(place));
-                        }
-                        match row.committed_offset {
-                            Some(offset) => wants.queries[at].offsets.push(offset),
-                            None => wants.queries[at].times_ms.extend(group.assigned_at_ms.filter(|_| commits)),
-                        }
-                        at
-                    });
-                    wants.places.push(place);
-                }
-            }
-        }
-        for list in wants.queries.iter_mut().flat_map(|query| [&mut query.offsets, &mut query.times_ms]) {
-            list.sort_unstable();
-            list.dedup();
-        }
-        wants
-    }
-}
-
-fn fill(row: &mut GroupPartition, assigned_at_ms: Option<i64>, query: &LogQuery, log: &Log, now_ms: i64) {
-    (row.start_offset, row.end_offset) = (Some(log.bounds.start), Some(log.bounds.end));
-    let view = |open: kohort_log::Open| OpenTransaction {
-        producer_id: open.producer_id,
-        transactional_id: None,
-        first_offset: open.first_offset,
-        started_at_ms: open.started_ms,
-    };
-    let Some(offset) = row.committed_offset else {
-        row.waits_for = log.first_wait.map(view);
-        let at = assigned_at_ms.and_then(|at_ms| query.times_ms.binary_search(&at_ms).ok());
-        row.unread_at_ms = at.and_then(|at| *log.timestamps.get(at)?);
-        return;
-    };
-    let Some(backlog) = query.offsets.binary_search(&offset).ok().and_then(|at| log.backlogs.get(at)) else { return };
-    (row.lag, row.unread_at_ms) = (Some(backlog.records), backlog.timestamp.filter(|_| backlog.records > 0));
-    row.waits_for = backlog.waits_for.map(view);
-    row.lag_seconds = match backlog.records {
-        0 => Some(0.0),
-        _ => backlog.timestamp.map(|at_ms| (now_ms - at_ms).max(0) as f64 / 1e3),
-    };
 }

@@ -19,18 +19,52 @@ pub struct Screen<'a> {
     viewer: &'a Viewer,
 }
 
+/// What a [`Screen`] keeps back of a group.
+#[derive(Clone, Copy, Default)]
+pub struct Hidden {
+    /// Some were taken out.
+    pub partitions: bool,
+    /// ConsumerGroupDescribe would refuse the group.
+    members: bool,
+}
+
 impl<'a> Screen<'a> {
-    /// `None` if the viewer may see everything.
-    pub fn of(broker: &'a Broker, viewer: &'a Viewer) -> Option<Self> {
-        (!viewer.access(broker).is_unlimited()).then_some(Self { broker, viewer })
+    pub fn of(broker: &'a Broker, viewer: &'a Viewer) -> Self {
+        Self { broker, viewer }
+    }
+
+    /// Whether the viewer may see everything.
+    pub fn is_clear(&self) -> bool {
+        self.viewer.access(self.broker).is_unlimited()
+    }
+
+    /// For a group and its recent events, as its machine gave them.
+    pub fn draft(&self, group: &mut Group, recent: &mut Vec<Event>) -> Hidden {
+        if self.is_clear() {
+            return Hidden::default();
+        }
+        self.events(recent);
+        let members = self.hides_members(group);
+        Hidden { members, partitions: self.group(group) }
+    }
+
+    /// `group` is the one whose events they are, if it still exists.
+    pub fn history(&self, group: Option<&Group>, events: &mut Vec<Event>) {
+        if self.is_clear() {
+            return;
+        }
+        self.events(events);
+        if group.is_some_and(|group| self.hides_members(group)) {
+            events.retain(|event| !is_of_members(event));
+        }
     }
 
     fn shows(&self, topic: &str) -> bool {
         self.viewer.may(self.broker, Sight::Topic(topic))
     }
 
-    /// Whether ConsumerGroupDescribe would refuse the group. A subscription stands in for the target assignment.
-    pub fn hides_members(&self, group: &Group) -> bool {
+    /// A subscription stands in for the target assignment.
+    fn hides_members(&self, group: &Group) -> bool {
         if group.protocol != Protocol::Consumer {
             return false;
         }
@@ -44,7 +78,7 @@ impl<'a> Screen<'a> {
     }
 
     /// Returns whether any partition was taken out.
-    pub fn group(&self, group: &mut Group) -> bool {
+    fn group(&self, group: &mut Group) -> bool {
         let mut narrowed = HashMap::<_, (Arc<[String]>, Arc<[String]>)>::default();
         for member in &mut group.members {
             member.assignment.iter_mut().for_each(|topics| topics.retain(|held| self.shows(&held.topic)));
@@ -74,7 +108,7 @@ impl<'a> Screen<'a> {
         }
     }
 
-    pub fn events(&self, events: &mut Vec<Event>) {
+    fn events(&self, events: &mut Vec<Event>) {
         events.retain_mut(|event| match &mut event.kind {
             EventKind::Rebalance(rebalance) => {
                 let moves = rebalance.moves.len();
@@ -137,11 +171,22 @@ impl<'a> Screen<'a> {
     }
 }
 
-/// With some partitions hidden, a member that has only those would pass for idle, or subscribed to nothing.
-pub fn drop_findings_of_balance(group: &mut Group) {
-    keep_findings(group, |kind| {
-        !matches!(kind, FindingKind::IdleMembers | FindingKind::UnevenAssignment | FindingKind::SubscriptionsDiffer)
-    });
+impl Hidden {
+    /// For a group that has been diagnosed.
+    pub fn drop_what_follows(self, group: &mut Group) {
+        use FindingKind::*;
+        // A member that has only hidden partitions would pass for idle, or subscribed to nothing.
+        if self.partitions {
+            keep_findings(group, |kind| !matches!(kind, IdleMembers | UnevenAssignment | SubscriptionsDiffer));
+        }
+        // This leaves what ListGroups and OffsetFetch tell, and what follows from it.
+        if self.members {
+            group.members.clear();
+            group.partitions.iter_mut().for_each(|row| row.owners.clear());
+            (group.generation, group.assignor, group.assigned_at_ms, group.coverage) = (-1, None, None, None);
+            keep_findings(group, |kind| matches!(kind, OffsetsExpiring | OffsetsBehindLogStart));
+        }
+    }
 }
 
 fn keep_findings(group: &mut Group, is_kept: fn(FindingKind) -> bool) {
@@ -149,18 +194,10 @@ fn keep_findings(group: &mut Group, is_kept: fn(FindingKind) -> bool) {
     group.health = group.findings.iter().map(|finding| finding.severity).max().unwrap_or(Health::Healthy);
 }
 
-/// Leaves what ListGroups and OffsetFetch tell, and what follows from it.
-pub fn drop_members(group: &mut Group) {
-    group.members.clear();
-    group.partitions.iter_mut().for_each(|row| row.owners.clear());
-    (group.generation, group.assignor, group.assigned_at_ms, group.coverage) = (-1, None, None, None);
-    keep_findings(group, |kind| matches!(kind, FindingKind::OffsetsExpiring | FindingKind::OffsetsBehindLogStart));
-}
-
-pub fn drop_events_of_members(events: &mut Vec<Event>) {
-    events.retain(|event| match &event.kind {
-        EventKind::OffsetsReset { by, .. } => by.member_id.is_empty(),
-        EventKind::OffsetsExpired { .. } | EventKind::OffsetsDeleted { .. } | EventKind::GroupDeleted { .. } => true,
-        _ => false,
-    });
+fn is_of_members(event: &Event) -> bool {
+    match &event.kind {
+        EventKind::OffsetsReset { by, .. } => !by.member_id.is_empty(),
+        EventKind::OffsetsExpired { .. } | EventKind::OffsetsDeleted { .. } | EventKind::GroupDeleted { .. } => false,
+        _ => true,
+    }
 }

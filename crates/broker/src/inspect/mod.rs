@@ -3,7 +3,9 @@
 //! Work is done in short steps or on threads that may block, so that no view holds up a heartbeat.
 
 mod groups;
+mod guards;
 mod hiding;
+mod lags;
 mod logs;
 mod measures;
 mod nodes;
@@ -29,6 +31,7 @@ use crate::broker::Broker;
 /// What a broker keeps for its views.
 #[derive(Default)]
 pub struct Memory {
+    guards: guards::Guards,
     surveys: surveys::Surveys,
     trends: trends::Trends,
 }
@@ -46,7 +49,9 @@ impl Inspector {
         Self { runtime: Handle::current(), broker: Arc::default() }
     }
 
-    pub(crate) fn attach(&self, broker: &Arc<Broker>) {
+    /// `needs_login` is of the listeners for clients, and `None` on a node that has none.
+    pub(crate) fn attach(&self, broker: &Arc<Broker>, needs_login: Option<bool>) {
+        needs_login.inspect(|&needs_login| _ = broker.views.guards.needs_login.set(needs_login));
         self.broker.get_or_init(|| Arc::downgrade(broker));
     }
 
@@ -65,42 +70,57 @@ impl Inspector {
         task.join_next().await.and_then(Result::ok).unwrap_or_else(|| Err(unavailable("the node has stopped")))
     }
 
+    async fn show<T: Send + 'static, Work>(
+        &self,
+        viewer: Viewer,
+        work: impl FnOnce(Arc<Broker>, Viewer) -> Work + Send + 'static,
+    ) -> Result<T, NoView>
+    where
+        Work: Future<Output = Result<T, NoView>> + Send + 'static,
+    {
+        self.run(|broker| async move {
+            guards::admit(&broker, &viewer).await?;
+            work(broker, viewer).await
+        })
+        .await
+    }
+
     pub async fn group(&self, viewer: Viewer, id: String) -> Result<Group, NoView> {
-        self.run(|broker| groups::ask_group(broker, viewer, id)).await
+        self.show(viewer, move |broker, viewer| groups::ask_group(broker, viewer, id)).await
     }
 
     pub async fn history(&self, viewer: Viewer, id: String) -> Result<History, NoView> {
-        self.run(|broker| groups::ask_history(broker, viewer, id)).await
+        self.show(viewer, move |broker, viewer| groups::ask_history(broker, viewer, id)).await
     }
 
     pub async fn groups(&self, viewer: Viewer, query: GroupQuery) -> Result<GroupList, NoView> {
-        self.run(|broker| surveys::list(broker, viewer, query)).await
+        self.show(viewer, move |broker, viewer| surveys::list(broker, viewer, query)).await
     }
 
     pub async fn topics(&self, viewer: Viewer, query: TopicQuery) -> Result<TopicList, NoView> {
-        self.run(|broker| topics::list(broker, viewer, query)).await
+        self.show(viewer, move |broker, viewer| topics::list(broker, viewer, query)).await
     }
 
     pub async fn topic(&self, viewer: Viewer, name: String) -> Result<Topic, NoView> {
-        self.run(|broker| topics::describe(broker, viewer, name)).await
+        self.show(viewer, move |broker, viewer| topics::describe(broker, viewer, name)).await
     }
 
     pub async fn records(&self, viewer: Viewer, topic: String, query: RecordQuery) -> Result<RecordList, NoView> {
-        self.run(|broker| records::latest(broker, viewer, topic, query)).await
+        self.show(viewer, move |broker, viewer| records::latest(broker, viewer, topic, query)).await
     }
 
     pub async fn cluster(&self, viewer: Viewer) -> Result<Cluster, NoView> {
-        self.run(|broker| nodes::cluster(broker, viewer)).await
+        self.show(viewer, nodes::cluster).await
     }
 
     /// This node's share of the metrics.
     pub async fn measures(&self, viewer: Viewer) -> Result<Measures, NoView> {
-        self.run(|broker| measures::own(broker, viewer)).await
+        self.show(viewer, measures::own).await
     }
 
     /// The share of every node that answers.
     pub async fn all_measures(&self, viewer: Viewer) -> Result<Vec<Measures>, NoView> {
-        self.run(|broker| measures::all(broker, viewer)).await
+        self.show(viewer, measures::all).await
     }
 
     /// Fails unless the node is in quorum and has caught up.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
 use super::logs::{self, Log, LogQuery};
-use super::{Viewer, elsewhere, groups, measures, nodes, records, surveys, unavailable};
+use super::{Viewer, elsewhere, groups, guards, measures, nodes, records, surveys, unavailable};
 use crate::broker::Broker;
 use crate::calls::Call;
 
@@ -25,6 +25,7 @@ pub enum Question {
     Records { topic: String, partition: Option<i32>, limit: usize },
     Load,
     Measures(Viewer),
+    Demands,
 }
 
 /// Of the same name as its question.
@@ -37,6 +38,7 @@ pub enum Answer {
     Records(#[serde(with = "json")] Vec<Record>),
     Load(nodes::Load),
     Measures(Box<Measures>),
+    Demands(Option<guards::Demands>),
 }
 
 /// Views gain fields from release to release, which only a format with names allows.
@@ -78,6 +80,7 @@ fn answer(broker: Arc<Broker>, question: Question) -> Answering {
             Question::Records { topic, partition, limit } => {
                 Answer::Records(records::read(&broker, &topic, partition, limit).await?)
             }
+            Question::Demands => Answer::Demands(guards::own(&broker)),
             Question::Load => Answer::Load(nodes::load(&broker).await),
             Question::Measures(viewer) => Answer::Measures(Box::new(measures::own(broker, viewer).await?)),
         })

@@ -52,7 +52,7 @@ pub async fn sample_lag(broker: Arc<Broker>) -> Result<(), NoView> {
     }
     let ids: Vec<_> = trends.lock().keys().cloned().collect();
     for id in ids {
-        let Ok(group) = groups::current(&broker, &Viewer::Owner, &id).await else {
+        let Ok((group, _)) = groups::current(&broker, &Viewer::Owner, &id).await else {
             trends.lock().remove(&id);
             continue;
         };

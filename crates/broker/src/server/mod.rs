@@ -129,7 +129,7 @@ impl Server {
             let Some(shards) = shards else { return std::future::pending().await };
             warn_of_fixed_settings(&settings, &shards.store);
             let broker = Broker::new(shards, &settings, control, failed);
-            attached.attach(&broker);
+            attached.attach(&broker, is_broker.then(|| doors.guarded().is_some()));
             doors.users.get_or_init(|| Arc::downgrade(&broker.catalog));
             Boot { broker, first_users: doors.first_users, gate: opened, topics, is_broker, is_alone }.run().await
         });
