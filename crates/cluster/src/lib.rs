@@ -13,6 +13,7 @@
 //! This crate must not know topics, groups or Kafka's protocol.
 
 pub mod admin;
+mod journal;
 mod node;
 mod peers;
 mod raft;
@@ -41,6 +42,12 @@ pub enum Error {
 impl From<kohort_log::Refused> for Error {
     fn from(_: kohort_log::Refused) -> Self {
         Self::Node("the data directory is closed".to_owned())
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(panic: tokio::task::JoinError) -> Self {
+        Self::Node(panic.to_string())
     }
 }
 

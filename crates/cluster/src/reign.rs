@@ -9,8 +9,8 @@ use kohort_log::{Command, Done, Refused, ShardId, encode_proposal};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+use crate::journal::Journal;
 use crate::raft::{Lease, Raft, WriteOutcome};
-use crate::shards::Journal;
 
 /// Proposals share a Raft entry up to this size.
 const ENTRY_BYTES: usize = 1 << 20;

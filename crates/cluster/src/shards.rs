@@ -1,14 +1,14 @@
 //! The seam between a broker and what commits its writes.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use kohort_log::{ShardId, Store};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::journal::Journal;
 use crate::peers::Peers;
 use crate::{Endpoint, NodeState, NodeView, Profile, Reign, ShardView, View};
 
@@ -140,36 +140,5 @@ impl Shards {
     /// The calls to this node. Only the first caller gets them.
     pub fn take_calls(&self) -> Option<mpsc::Receiver<Call>> {
         self.unanswered.lock().take()
-    }
-}
-
-/// Sets a store's queued records on their way, a moment after the first.
-pub(crate) struct Journal {
-    pub store: Arc<Store>,
-    has_records: AtomicBool,
-    queued: Notify,
-}
-
-impl Journal {
-    pub fn start(store: Arc<Store>) -> Arc<Self> {
-        let journal = Arc::new(Self { store, has_records: AtomicBool::new(false), queued: Notify::new() });
-        tokio::spawn(journal.clone().run());
-        journal
-    }
-
-    pub fn commit_soon(&self) {
-        if !self.has_records.swap(true, Ordering::AcqRel) {
-            self.queued.notify_one();
-        }
-    }
-
-    async fn run(self: Arc<Self>) {
-        loop {
-            self.queued.notified().await;
-            // Every task that is ready gets its turn first, so that one frame carries all their records.
-            tokio::task::yield_now().await;
-            self.has_records.swap(false, Ordering::AcqRel);
-            self.store.commit();
-        }
     }
 }

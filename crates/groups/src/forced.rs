@@ -4,7 +4,7 @@ use crate::coordinator::Wait;
 use crate::group::{Group, Membership};
 use crate::history::{Lost, Trigger};
 use crate::turn::Turn;
-use crate::{Cause, Coordinator, Identity, Reply, Step};
+use crate::{Cause, Coordinator, Identity, Reply, Step, prose};
 
 /// A message lists this many members at most.
 const MAX_LISTED: usize = 20;
@@ -109,8 +109,7 @@ fn find_member(members: &[&Identity], group_id: &str, wanted: &str) -> Result<us
     }
     let name =
         |member: &&Identity| format!("{:?} of client {:?}", member.member_id.as_str(), member.client_id.as_str());
-    let listed: Vec<_> = members.iter().take(MAX_LISTED).map(name).collect();
-    let listed = format!("it has [{}]", listed.join(", "));
+    let listed = format!("it has [{}]", prose::list(members.iter(), MAX_LISTED, name));
     match (0..members.len()).filter(|&index| members[index].client_id.as_str() == wanted).collect::<Vec<_>>()[..] {
         [index] => Ok(index),
         [] => Err(Unforced::NotFound(format!("group {group_id:?} has no member {wanted:?}; {listed}"))),

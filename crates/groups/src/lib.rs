@@ -42,6 +42,7 @@ mod history;
 mod identity;
 mod load;
 mod offsets;
+mod prose;
 mod records;
 mod refusals;
 mod step;

@@ -1,6 +1,7 @@
 //! What tests can do to a broker: make requests go wrong, see those that came, and cause what would take time or luck.
 
 mod causes;
+mod commands;
 mod injection;
 mod reset;
 mod rules;

@@ -15,7 +15,7 @@ use super::node_file::{NodeFile, this_boot};
 use super::steward::Steward;
 use super::{Gateway, Node};
 use crate::peers::{Data, Peers, Status};
-use crate::{Error, Guard, Profile, Shards, View};
+use crate::{Error, Guard, Profile, View};
 
 /// How long a stop waits for other nodes to take over.
 const HANDOVER: Duration = Duration::from_secs(5);
@@ -80,7 +80,7 @@ impl Cluster {
                 node.send_replace(Some(started.clone()));
                 Err::<(), _>(Steward::run(started).await)
             });
-            if let Err(error) = run.await.unwrap_or_else(|panic| Err(Error::Node(panic.to_string()))) {
+            if let Err(error) = run.await.unwrap_or_else(|panic| Err(panic.into())) {
                 on_failure(error);
             }
         });
@@ -183,18 +183,9 @@ async fn join(peers: Arc<Peers>, mut options: Options, mut file: NodeFile) -> Re
         }
         write().map(|()| store)
     };
-    let store = tokio::task::spawn_blocking(open).await.map_err(|panic| Error::Node(panic.to_string()))??;
+    let store = tokio::task::spawn_blocking(open).await??;
     let identity = store.identity().clone();
     let node = Node::start(peers.clone(), store, disk, file).await?;
     peers.change_own(|own| own.data = Data::Member(identity));
     Ok(node)
-}
-
-impl Gateway {
-    /// Waits until the node is part of a cluster. `None` if it has failed first.
-    pub async fn shards(&self) -> Option<Arc<Shards>> {
-        let mut nodes = self.node.clone();
-        let node = nodes.wait_for(Option::is_some).await.ok()?;
-        node.as_ref().map(|node| node.shards.clone())
-    }
 }

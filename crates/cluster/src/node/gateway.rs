@@ -16,6 +16,7 @@ use tokio::time::timeout;
 
 use super::Node;
 use super::logins::Logins;
+use crate::Shards;
 use crate::admin::{Order, Outcome};
 use crate::peers::{self, Peers, Purpose, Reply, Request, Rights};
 use crate::raft::{self, Offer};
@@ -47,6 +48,13 @@ impl Gateway {
     /// Takes over a client's connection whose next byte is [`MAGIC_BYTE`](crate::MAGIC_BYTE).
     pub fn adopt_operator(&self, stream: Stream, address: SocketAddr, rights: Rights) -> JoinHandle<io::Result<()>> {
         self.runtime.spawn(self.clone().serve(stream, address, rights))
+    }
+
+    /// Waits until the node is part of a cluster. `None` if it has failed first.
+    pub async fn shards(&self) -> Option<Arc<Shards>> {
+        let mut nodes = self.node.clone();
+        let node = nodes.wait_for(Option::is_some).await.ok()?;
+        node.as_ref().map(|node| node.shards.clone())
     }
 
     pub(super) fn node(&self) -> Option<Arc<Node>> {

@@ -1,6 +1,6 @@
 //! What a node does for a shard during a term in which it leads it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,14 +9,13 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
 use super::Node;
+use super::followers::{Followers, MAX_LAG};
 use super::placement::{Situation, Step};
 use super::roster::{Change, Roster};
 use crate::peers::Claim;
 use crate::raft::{Lease, Metrics, NodeId, Raft};
 use crate::{Reign, ShardView};
 
-/// A follower that is silent or behind for this long is out of sync.
-const MAX_LAG: Duration = Duration::from_secs(2);
 /// A reign ends when no majority has answered for this long, so that clients are told to look elsewhere.
 const MAX_LEASE_AGE: Duration = Duration::from_millis(1500);
 /// A better leader must stay the better one for this long, so that a node that comes and goes moves nothing.
@@ -32,18 +31,12 @@ pub(super) struct Leader {
     served_at: Instant,
     /// With the task that replicates its proposals.
     reign: Option<(Arc<Reign>, JoinHandle<()>)>,
-    followers: BTreeMap<NodeId, Follower>,
+    followers: Followers,
     better: Option<(NodeId, Instant)>,
     /// Once set, this term serves nothing more.
     handed_over: Option<Instant>,
     /// The one membership change or handover under way.
     action: Option<JoinHandle<()>>,
-}
-
-/// A follower keeps up if it reaches what was committed a moment ago, however far the leader has gone since.
-struct Follower {
-    goal: (Option<u64>, Instant),
-    caught_up_as_of: Option<Instant>,
 }
 
 impl Leader {
@@ -70,7 +63,7 @@ impl Leader {
             voters: membership.voter_ids().collect(),
             learners: membership.non_write_voter_ids().collect(),
             target: roster.target(self.shard),
-            caught_up: self.caught_up(metrics, roster, now),
+            caught_up: self.followers.caught_up(metrics, roster, now),
             fit: self.fit(roster, now),
         };
         let is_current = metrics.last_applied.is_some_and(|applied| applied.leader_id.term == self.term);
@@ -112,30 +105,6 @@ impl Leader {
             reign.end();
             task.abort();
         }
-    }
-
-    fn caught_up(&mut self, metrics: &Metrics, roster: &Roster, now: Instant) -> BTreeSet<NodeId> {
-        let committed = metrics.local_committed.map(|id| id.index);
-        let (mut caught_up, replication) = (BTreeSet::from([roster.me]), metrics.replication.iter().flatten());
-        self.followers.retain(|node, _| metrics.membership_config.get_node(node).is_some());
-        for (node, matched) in replication {
-            let follower =
-                self.followers.entry(*node).or_insert(Follower { goal: (committed, now), caught_up_as_of: None });
-            let matched = matched.map(|id| id.index);
-            if matched.is_some() && matched >= follower.goal.0 {
-                follower.caught_up_as_of = Some(if matched >= committed { now } else { follower.goal.1 });
-                follower.goal = (committed, now);
-            }
-            let acked = metrics.heartbeat.as_ref().and_then(|acks| *acks.get(node)?).map(crate::raft::age);
-            let is_recent = |age: Option<Duration>| age.is_some_and(|age| age < MAX_LAG);
-            if is_recent(follower.caught_up_as_of.map(|at| now - at))
-                && is_recent(acked)
-                && roster.status(*node).is_some()
-            {
-                caught_up.insert(*node);
-            }
-        }
-        caught_up
     }
 
     fn act(

@@ -1,10 +1,12 @@
 //! One node of a cluster.
 
 mod cluster;
+mod followers;
 mod founding;
 mod gateway;
 mod leader;
 mod logins;
+mod loss;
 mod node_file;
 mod orders;
 mod placement;
@@ -25,9 +27,9 @@ use self::node_file::NodeFile;
 pub use self::node_file::is_clustered;
 pub(crate) use self::placement::replicas;
 use self::roster::Roster;
+use crate::journal::Journal;
 use crate::peers::Peers;
 use crate::raft::{self, Member, Membership, Metrics, Raft, Storage, Vote};
-use crate::shards::Journal;
 use crate::{Error, Shards};
 
 /// A member of a cluster. It has a Raft for every shard, idle for those that it holds no replica of.
@@ -142,9 +144,7 @@ impl Node {
             change(shard)?;
         }
         let store = self.shards.store.clone();
-        tokio::task::spawn_blocking(move || store.checkpoint())
-            .await
-            .map_err(|panic| Error::Node(panic.to_string()))??;
+        tokio::task::spawn_blocking(move || store.checkpoint()).await??;
         let mut rafts = Vec::new();
         for &shard in shards {
             rafts.push(self.start_raft(shard).await?);

@@ -52,7 +52,7 @@ impl Steward {
 
     async fn tend(&mut self) -> Result<(), Error> {
         if let Some(chore) = self.chore.take_if(|chore| chore.is_finished()) {
-            chore.await.map_err(|panic| Error::Node(panic.to_string()))??;
+            chore.await??;
         }
         let node = self.node.clone();
         let Some(roster) = node.roster() else { return Ok(()) };

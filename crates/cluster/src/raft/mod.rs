@@ -24,8 +24,8 @@ use self::network::Network;
 pub(crate) use self::network::{Offer, RaftReply, RaftRequest, answer, receive_snapshot};
 use self::state_machine::StateMachine;
 pub(crate) use self::types::*;
+use crate::journal::Journal;
 use crate::peers::Peers;
-use crate::shards::Journal;
 
 const HEARTBEAT_MS: u64 = 100;
 const MIN_ELECTION_TIMEOUT_MS: u64 = 300;

@@ -29,15 +29,8 @@ pub fn who(member: &Identity) -> String {
     format!("{:.100} at {}", member.instance_id.as_ref().unwrap_or(&member.client_id), member.host)
 }
 
-/// `a, b and 3 more`.
-pub fn list<T>(items: impl ExactSizeIterator<Item = T>, show: impl Fn(T) -> String) -> String {
-    let more = items.len().saturating_sub(MAX_LISTED);
-    let mut shown: Vec<_> = items.take(MAX_LISTED).map(show).collect();
-    shown.extend((more > 0).then(|| format!("{more} more")));
-    match shown.split_last() {
-        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
-        _ => shown.concat(),
-    }
+pub fn list<T>(items: impl Iterator<Item = T>, show: impl Fn(T) -> String) -> String {
+    crate::prose::list(items, MAX_LISTED, show)
 }
 
 /// A sentence for each of the first items.

@@ -40,12 +40,8 @@ impl Caller<'_> {
 }
 
 /// The first few items, and how many more there are.
-pub(crate) fn list(mut items: impl Iterator<Item = impl AsRef<str>>) -> String {
-    let first: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| clip(item.as_ref())).collect();
-    match items.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+pub(crate) fn list(items: impl Iterator<Item = impl AsRef<str>>) -> String {
+    crate::prose::list(items, MAX_LISTED, |item| clip(item.as_ref()))
 }
 
 /// How a subscription has changed. Both lists are sorted.
