@@ -11,6 +11,7 @@
 //! This crate must not know groups, consensus, topic names, the request protocol or tokio.
 
 pub mod batch;
+mod behind;
 mod checkpoint;
 mod cleaner;
 mod directory;

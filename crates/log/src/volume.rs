@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use crate::behind::Writers;
 use crate::disk::{Disk, File, Space};
 use crate::error::{At, Error, Result};
 
@@ -23,7 +24,8 @@ pub(crate) struct Volume {
     reserve_bytes: Option<u64>,
     /// What may still be promised without measuring.
     credit_bytes: AtomicI64,
-    buffered_bytes: AtomicI64,
+    pub buffered_bytes: Arc<AtomicI64>,
+    pub writers: Arc<Writers>,
     /// Promised, and waiting for the journal.
     pub queued_bytes: AtomicI64,
     /// Set while the journal cannot be written.
@@ -42,7 +44,8 @@ impl Volume {
             segments_dir,
             reserve_bytes,
             credit_bytes: AtomicI64::new(0),
-            buffered_bytes: AtomicI64::new(0),
+            buffered_bytes: Arc::default(),
+            writers: Arc::default(),
             queued_bytes: AtomicI64::new(0),
             stalled: AtomicBool::new(false),
             lacking_bytes: Mutex::default(),
@@ -139,6 +142,13 @@ impl Volume {
 
     pub fn take_discarded(&self) -> Vec<Arc<StoredFile>> {
         std::mem::take(&mut self.discarded.lock())
+    }
+}
+
+/// A store that is refused halfway through its replay may have started the writers too.
+impl Drop for Volume {
+    fn drop(&mut self) {
+        self.writers.stop();
     }
 }
 

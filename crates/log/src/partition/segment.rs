@@ -126,18 +126,20 @@ impl Segment {
         summary.end_offset = base_offset + i64::from(batch.header.last_offset_delta()) + 1;
         batch::place(self.log.append(volume, batch.bytes), base_offset, leader_epoch);
 
-        let buffers_are_full = volume.buffers_are_full();
-        if buffers_are_full || self.log.buffered().len() >= FLUSH_BYTES {
-            // The index is small enough to wait for a checkpoint.
-            if self.log.flush(volume, !buffers_are_full).is_err() {
-                volume.forget_space();
-            }
+        // The index is small enough to wait for a checkpoint.
+        let outcome = match self.log.buffered().len() {
+            _ if volume.buffers_are_full() => self.log.flush(volume),
+            FLUSH_BYTES.. => self.log.hand_over(volume),
+            _ => Ok(()),
+        };
+        if outcome.is_err() {
+            volume.forget_space();
         }
     }
 
     pub fn flush(&mut self, volume: &Volume) -> Result<()> {
-        self.log.flush(volume, false)?;
-        self.index.flush(volume, false)
+        self.log.flush(volume)?;
+        self.index.flush(volume)
     }
 
     pub fn discard(self, volume: &Volume) {
@@ -147,7 +149,7 @@ impl Segment {
 
     /// Removes at once a segment that was never part of a partition.
     pub fn abandon(self, volume: &Volume) -> Result<()> {
-        [self.log, self.index].into_iter().try_for_each(|spool| spool.release(volume).remove())
+        [self.log, self.index].into_iter().try_for_each(|spool| spool.abandon(volume))
     }
 
     pub fn damaged(&self, position: u64) -> Error {

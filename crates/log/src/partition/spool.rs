@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::behind::Piece;
 use crate::disk::Wait;
 use crate::error::{At, Result};
 use crate::volume::{StoredFile, Volume};
@@ -10,7 +11,10 @@ use crate::volume::{StoredFile, Volume};
 #[derive(Clone)]
 pub(crate) struct Spool {
     pub file: Arc<StoredFile>,
-    written_bytes: u64,
+    /// Where `buffer` starts. All before it is in the file, but for `piece`.
+    handed_bytes: u64,
+    /// The bytes just before `buffer`, if they were handed to a writer.
+    piece: Option<Arc<Piece>>,
     /// Copied on write, in the rare case that a snapshot is alive.
     buffer: Arc<Vec<u8>>,
     unsynced: bool,
@@ -18,15 +22,15 @@ pub(crate) struct Spool {
 
 impl Spool {
     pub fn new(file: Arc<StoredFile>, written_bytes: u64) -> Self {
-        Self { file, written_bytes, buffer: Arc::default(), unsynced: false }
+        Self { file, handed_bytes: written_bytes, piece: None, buffer: Arc::default(), unsynced: false }
     }
 
     pub fn bytes(&self) -> u64 {
-        self.written_bytes + self.buffer.len() as u64
+        self.handed_bytes + self.buffer.len() as u64
     }
 
     pub fn written_bytes(&self) -> u64 {
-        self.written_bytes
+        self.piece.as_ref().filter(|piece| !piece.is_written()).map_or(self.handed_bytes, |piece| piece.position)
     }
 
     pub fn buffered(&self) -> &[u8] {
@@ -42,16 +46,38 @@ impl Spool {
         &mut buffer[start..]
     }
 
-    /// Writes the buffer to the file. A busy partition keeps the buffer's memory; on failure, its bytes too.
-    pub fn flush(&mut self, volume: &Volume, keep_memory: bool) -> Result<()> {
+    /// Sets the buffer on its way to the file. One piece is written while the next fills, and no more wait.
+    pub fn hand_over(&mut self, volume: &Volume) -> Result<()> {
+        self.settle()?;
+        let capacity = self.buffer.capacity();
+        let bytes = Arc::unwrap_or_clone(std::mem::take(&mut self.buffer));
+        let (position, length) = (self.handed_bytes, bytes.len());
+        volume.count_buffered(capacity, bytes.capacity());
+        let piece = self.piece.insert(Piece::new(self.file.clone(), position, bytes, volume.buffered_bytes.clone()));
+        (self.handed_bytes, self.unsynced) = (position + length as u64, true);
+        let outcome = if volume.writers.take(piece) { Ok(()) } else { self.settle() };
+        // A busy partition will fill as much again, and growing to that would copy it.
+        self.buffer = Arc::new(Vec::with_capacity(length + length / 16));
+        volume.count_buffered(0, self.buffer.capacity());
+        outcome
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.piece.iter().try_for_each(|piece| piece.write())?;
+        self.piece = None;
+        Ok(())
+    }
+
+    /// Writes all to the file, and frees the buffer. On failure the bytes stay in memory.
+    pub fn flush(&mut self, volume: &Volume) -> Result<()> {
+        self.settle()?;
         if !self.buffer.is_empty() {
-            let file = self.file.open(self.written_bytes == 0)?;
-            file.write_all_at(&self.buffer, self.written_bytes).at(&self.file.path)?;
-            self.written_bytes = self.bytes();
-            self.unsynced = true;
+            let file = self.file.open(self.handed_bytes == 0)?;
+            file.write_all_at(&self.buffer, self.handed_bytes).at(&self.file.path)?;
+            (self.handed_bytes, self.unsynced) = (self.bytes(), true);
         }
         match Arc::get_mut(&mut self.buffer) {
-            Some(buffer) if keep_memory || buffer.capacity() == 0 => buffer.clear(),
+            Some(buffer) if buffer.capacity() == 0 => {}
             _ => volume.count_buffered(std::mem::take(&mut self.buffer).capacity(), 0),
         }
         Ok(())
@@ -62,30 +88,75 @@ impl Spool {
         std::mem::take(&mut self.unsynced)
     }
 
-    pub fn release(self, volume: &Volume) -> Arc<StoredFile> {
+    /// Removes the file at once.
+    pub fn abandon(mut self, volume: &Volume) -> Result<()> {
+        // Otherwise a writer could make the file again.
+        let _ = self.settle();
         volume.count_buffered(self.buffer.capacity(), 0);
-        self.file
+        self.file.remove()
     }
 
     /// Has the file removed after the next checkpoint.
     pub fn discard(self, volume: &Volume) {
-        let has_file = self.written_bytes > 0;
-        let file = self.release(volume);
+        volume.count_buffered(self.buffer.capacity(), 0);
         // A failed first write may have left a file too, which the next start removes.
-        if has_file {
-            volume.discard(file);
+        if self.handed_bytes > 0 {
+            volume.discard(self.file);
         }
     }
 
     /// Fills `output` from `position`. The range must lie within the spool.
     pub fn read(&self, output: &mut [u8], position: u64, wait: Wait) -> Result<()> {
-        let in_file = self.written_bytes.saturating_sub(position).min(output.len() as u64);
-        let (from_file, from_buffer) = output.split_at_mut(in_file as usize);
+        let length_before = |end: u64, most: usize| end.saturating_sub(position).min(most as u64) as usize;
+        let (mut from_file, from_buffer) = output.split_at_mut(length_before(self.handed_bytes, output.len()));
+        if let Some(piece) = &self.piece {
+            let length = length_before(piece.position, from_file.len());
+            if piece.read(&mut from_file[length..], position.saturating_sub(piece.position) as usize) {
+                from_file = &mut from_file[..length];
+            }
+        }
         if !from_file.is_empty() {
             self.file.open(false)?.read_exact_at(from_file, position, wait).at(&self.file.path)?;
         }
-        let start = position.saturating_sub(self.written_bytes) as usize;
+        let start = position.saturating_sub(self.handed_bytes) as usize;
         from_buffer.copy_from_slice(&self.buffer[start..start + from_buffer.len()]);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disk::OsDisk;
+
+    #[test]
+    fn every_range_reads_alike_before_and_after_its_piece_is_written() {
+        let dir = std::env::temp_dir().join(format!("kohort-spool-{}", uuid::Uuid::new_v4()));
+        let volume = Volume::new(Arc::new(OsDisk { syncs: false }), dir.clone(), 8, None);
+        let (mut spool, bytes) = (Spool::new(volume.file("spool"), 0), Vec::from_iter(0..30));
+        let check = |spool: &Spool| {
+            for (start, end) in (0..=spool.bytes()).flat_map(|end| (0..=end).map(move |start| (start, end))) {
+                let mut read = vec![0; (end - start) as usize];
+                spool.read(&mut read, start, Wait::Yes).unwrap();
+                assert_eq!(read, bytes[start as usize..end as usize]);
+            }
+        };
+        // With no directory, the piece cannot be written.
+        spool.append(&volume, &bytes[..10]);
+        let _ = spool.hand_over(&volume);
+        spool.append(&volume, &bytes[10..15]);
+        assert!(spool.hand_over(&volume).is_err() && spool.written_bytes() == 0);
+        let earlier = spool.clone();
+        check(&spool);
+
+        std::fs::create_dir(&dir).unwrap();
+        spool.hand_over(&volume).unwrap();
+        spool.append(&volume, &bytes[15..]);
+        check(&spool);
+        spool.flush(&volume).unwrap();
+        [&spool, &earlier].into_iter().for_each(check);
+        assert_eq!(std::fs::read(&spool.file.path).unwrap(), bytes);
+        assert_eq!(volume.buffered_bytes.load(std::sync::atomic::Ordering::Relaxed), 0);
+        std::fs::remove_dir_all(dir).unwrap();
     }
 }

@@ -178,6 +178,7 @@ impl Store {
             // A panic has been reported where it happened.
             let _ = thread.join();
         }
+        self.shared.volume.writers.stop();
         let report = |error| self.shared.report("cannot write the closing checkpoint", error);
         let is_tidy =
             checkpoint && !self.shared.queue.lock().has_failed() && self.shared.tidy_up().map_err(report).is_ok();
