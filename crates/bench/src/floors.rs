@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::oneshot;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{Barrier, oneshot};
 
 use crate::brokers::machine::{Cores, Place};
 use crate::brokers::scratch_dir;
@@ -33,6 +34,8 @@ pub enum Floor {
     SerialRequests,
     /// The milliseconds that one of those takes.
     RoundTrip,
+    /// The milliseconds for two requests on each of so many connections, the first answered only once all have come.
+    Rebalance { members: usize },
     /// Megabytes a second.
     Produce,
 }
@@ -40,6 +43,7 @@ pub enum Floor {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Probe {
     Echo { connections: usize },
+    EchoTwice { connections: usize },
     Fsync,
     Write { synced: bool },
 }
@@ -68,6 +72,7 @@ impl<'a> Floors<'a> {
             Floor::ManyRequests => self.probe(Probe::Echo { connections: 64 }).await?,
             Floor::SerialRequests => 1e3 / self.round_trip_ms(synced).await?,
             Floor::RoundTrip => self.round_trip_ms(synced).await?,
+            Floor::Rebalance { members } => self.probe(Probe::EchoTwice { connections: members }).await?,
             Floor::Produce => self.probe(Probe::Write { synced }).await? / COPIES_WRITTEN,
         })
     }
@@ -99,18 +104,52 @@ impl<'a> Floors<'a> {
         let file = || File::create(dir.path().join("floor"));
         match probe {
             Probe::Echo { connections } => self.echo(connections).await,
+            Probe::EchoTwice { connections } => self.echo_twice(connections).await,
             Probe::Fsync => fsync(file()?),
             Probe::Write { synced } => write(file()?, synced),
         }
     }
 
-    async fn echo(&self, connections: usize) -> Result<Figure> {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+    /// Connections to an echo server, which stops when the first value is dropped.
+    async fn echo_lanes(&self, count: usize, gathers: bool) -> Result<(oneshot::Sender<()>, Vec<Lane<Echo>>)> {
+        let listener = TcpSocket::new_v4()?;
+        listener.bind(([127, 0, 0, 1], 0).into())?;
+        // The default backlog would drop some of a thousand connections, which then wait a second.
+        let listener = listener.listen(count as u32)?.into_std()?;
         let (address, cores) = (listener.local_addr()?.to_string(), self.cores.clone());
-        let (_stop_on_drop, stop) = oneshot::channel();
-        std::thread::spawn(move || serve_echo(listener, &cores, stop));
-        let lane = async |_| Ok(Lane { connection: wire::connect(&address).await?, script: Echo });
-        let mut lanes = load::all((0..connections).map(lane)).await?;
+        let (stop_on_drop, stop) = oneshot::channel();
+        let barrier = gathers.then(|| Arc::new(Barrier::new(count)));
+        std::thread::spawn(move || serve_echo(listener, barrier, &cores, stop));
+        let mut lanes = Vec::new();
+        for _ in 0..count {
+            lanes.push(Lane { connection: wire::connect(&address).await?, script: Echo });
+        }
+        Ok((stop_on_drop, lanes))
+    }
+
+    async fn echo_twice(&self, connections: usize) -> Result<Figure> {
+        let (_server, mut lanes) = self.echo_lanes(connections, true).await?;
+        let (mut times, first) = (Vec::new(), Instant::now());
+        while times.is_empty() || first.elapsed() < self.options.run_time / 2 {
+            let started = Instant::now();
+            for (receives, sends) in [(false, true), (true, true), (true, false)] {
+                for Lane { connection, script } in &mut lanes {
+                    if receives {
+                        script.check(connection.receive_frame().await?)?;
+                    }
+                    if sends {
+                        connection.send_bytes(script.next_request()).await?;
+                    }
+                }
+            }
+            times.push(elapsed_ms(started));
+        }
+        let work = format!("Echo server, two requests on each of {} connections", crate::figure::commas(connections));
+        Ok(Figure::new(work, median(times), Unit::Milliseconds))
+    }
+
+    async fn echo(&self, connections: usize) -> Result<Figure> {
+        let (_server, mut lanes) = self.echo_lanes(connections, false).await?;
         let started = Instant::now();
         let requests = load::drive(&mut lanes, 1, self.options.run_time / 2).await?;
         let work = format!("Echo server, {connections} at a time");
@@ -145,22 +184,31 @@ fn write(mut file: File, synced: bool) -> Result<Figure> {
     Ok(Figure::new(work, DISK_TEST_MB as f64 / started.elapsed().as_secs_f64(), Unit::MegabytesPerSecond))
 }
 
-fn serve_echo(listener: std::net::TcpListener, cores: &Cores, stop: oneshot::Receiver<()>) -> Result<()> {
-    async fn echo(mut stream: TcpStream) -> Result<()> {
+/// With a barrier, every other reply waits for all connections, as a JoinGroup does.
+fn serve_echo(
+    listener: std::net::TcpListener,
+    barrier: Option<Arc<Barrier>>,
+    cores: &Cores,
+    stop: oneshot::Receiver<()>,
+) -> Result<()> {
+    async fn echo(mut stream: TcpStream, barrier: Option<Arc<Barrier>>) -> Result<()> {
         stream.set_nodelay(true)?;
-        let mut buffer = [0; 1024];
+        let (mut buffer, mut is_join) = ([0; 1024], true);
         while let length @ 1.. = stream.read(&mut buffer).await? {
+            if let Some(barrier) = barrier.as_ref().filter(|_| is_join) {
+                barrier.wait().await;
+            }
+            is_join = !is_join;
             stream.write_all(&buffer[..length]).await?;
         }
         Ok(())
     }
     cores.move_to(Place::Broker)?;
-    listener.set_nonblocking(true)?;
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
         let listener = TcpListener::from_std(listener)?;
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(echo(stream));
+                tokio::spawn(echo(stream, barrier.clone()));
             }
         });
         let _ = stop.await;

@@ -9,6 +9,12 @@ use rustix::process::{Pid, Resource, getrlimit, setrlimit};
 #[derive(Clone, Copy)]
 pub struct Process(pub u32);
 
+pub struct Thread {
+    pub id: Pid,
+    pub name: String,
+    pub cpu_time: Duration,
+}
+
 impl Process {
     pub fn generator() -> Self {
         Self(std::process::id())
@@ -19,16 +25,22 @@ impl Process {
         cpu_time_in(&self.read("stat")?)
     }
 
-    /// The id and CPU time of each of a JVM's just-in-time compilers, known by their threads' names.
-    pub fn compilers(self) -> Result<Vec<(Pid, Duration)>> {
+    pub fn threads(self) -> Result<Vec<Thread>> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.0))?.flatten();
         // A thread may end before it is read.
         let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("stat")).ok());
-        let compiler = |stat: String| {
-            let id = stat.split(' ').next().and_then(|id| Pid::from_raw(id.parse().ok()?));
-            Ok((id.context("a thread has no id")?, cpu_time_in(&stat)?))
+        let thread = |stat: String| {
+            let (id, name) = stat.rsplit_once(')').and_then(|(start, _)| start.split_once(" (")).context("no name")?;
+            let id = Pid::from_raw(id.parse()?).context("a thread has no id")?;
+            Ok(Thread { id, name: name.to_owned(), cpu_time: cpu_time_in(&stat)? })
         };
-        stats.filter(|stat| stat.contains(" CompilerThre")).map(compiler).collect()
+        stats.map(thread).collect()
+    }
+
+    /// The id and CPU time of each of a JVM's just-in-time compilers, known by their threads' names.
+    pub fn compilers(self) -> Result<Vec<(Pid, Duration)>> {
+        let compilers = self.threads()?.into_iter().filter(|thread| thread.name.contains(" CompilerThre"));
+        Ok(compilers.map(|thread| (thread.id, thread.cpu_time)).collect())
     }
 
     pub fn rss_mb(self) -> Result<f64> {

@@ -6,6 +6,7 @@ mod cluster;
 mod compaction;
 mod consumer_groups;
 mod coordinator;
+mod cores;
 mod delivery;
 mod kafka_tools;
 mod large_log;
@@ -66,6 +67,7 @@ pub enum Row {
     LargeLog,
     KafkaTools,
     Soak,
+    Cores,
     ClusterStart,
     ClusterCommits,
     ClusterSmallProduce,
@@ -131,6 +133,7 @@ impl Row {
             Self::LargeLog => large_log::run(bench).await,
             Self::KafkaTools => kafka_tools::run(bench).await,
             Self::Soak => soak::run(bench).await,
+            Self::Cores => cores::run(bench).await,
             Self::ClusterStart => cluster::first_start(bench).await.map(one),
             Self::ClusterCommits => coordinator::commits(bench, 64, 1, replicated).await.map(one),
             Self::ClusterSmallProduce => throughput::produce(bench, 1, 16, replicated).await.map(one),
@@ -152,6 +155,7 @@ impl Row {
             | Self::Isolation
             | Self::Logins
             | Self::Views
+            | Self::Cores
             | Self::Rebalance
             | Self::Soak
             | Self::ClusterIdle => mode == Mode::Defaults,
@@ -191,7 +195,7 @@ impl Row {
             Self::KafkaTools if options.kafka.is_none() => Some("the tools come with --kafka"),
             Self::Soak if !matches!(peer.kind, Kind::Kohort { .. }) => Some("its target is Kohort's own"),
             Self::Logins if peer.is_kafka() => Some("its target is Kohort's own"),
-            Self::Views if !matches!(peer.kind, Kind::Kohort { .. }) => Some("only Kohort has them"),
+            Self::Views | Self::Cores if !matches!(peer.kind, Kind::Kohort { .. }) => Some("only Kohort has them"),
             Self::Isolation if peer.is_kafka() && options.scaled(consumer_groups::LARGE_GROUP_PARTITIONS) > 10_000 => {
                 Some("Kafka holds a file open for each partition; try --scale 0.1")
             }

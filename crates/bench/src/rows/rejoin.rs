@@ -9,6 +9,7 @@ use kohort_client::{Connection, text};
 
 use crate::bench::Bench;
 use crate::figure::{Figure, Target, Unit, commas, elapsed_ms, median};
+use crate::floors::Floor;
 use crate::wire::groups::{Member, assignment};
 use crate::wire::{self, topics};
 
@@ -29,7 +30,7 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Figure> {
     };
     let figure = bench.best_run(run).await?;
     topics::delete(admin, &topic).await?;
-    Ok(figure.target(Target::TimesKafka(2.0)))
+    Ok(figure.target(Target::TimesKafka(2.0)).floor(Floor::Rebalance { members: size }))
 }
 
 /// The leader comes first.
