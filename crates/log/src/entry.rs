@@ -160,4 +160,6 @@ pub enum AppendError {
     TransactionEnded,
     #[error("The batch is not transactional, but its producer has an open transaction.")]
     TransactionOpen,
+    #[error("The producer expired while its batch was on its way. The batch may be sent again.")]
+    ProducerExpired,
 }

@@ -70,6 +70,7 @@ fn respond(response: OffsetCommitResponse, version: i16) -> TxnOffsetCommitRespo
     use ResponseError::*;
     let known_at_version = |code| match ResponseError::try_from_code(code) {
         Some(TransactionAbortable) if version < ABORTABLE_VERSION => InvalidTxnState.code(),
+        Some(NotEnoughReplicas) => CoordinatorLoadInProgress.code(),
         Some(StaleMemberEpoch | GroupIdNotFound) if version < ID_VERSION => IllegalGeneration.code(),
         _ => code,
     };

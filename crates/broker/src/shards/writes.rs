@@ -39,6 +39,8 @@ pub fn error_for(refusal: AppendError) -> ResponseError {
         AppendError::StaleProducerEpoch { .. } => ResponseError::InvalidProducerEpoch,
         AppendError::StaleCoordinatorEpoch => ResponseError::TransactionCoordinatorFenced,
         AppendError::TransactionEnded | AppendError::TransactionOpen => ResponseError::InvalidTxnState,
+        // Every producer sends the batch again after this one.
+        AppendError::ProducerExpired => ResponseError::NotEnoughReplicas,
     }
 }
 

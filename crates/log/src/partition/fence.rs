@@ -33,7 +33,9 @@ impl Fence {
     pub fn admit_write(&mut self, epoch: i16, markers: u32) -> Result<(), AppendError> {
         self.check_epoch(epoch)?;
         if markers != self.markers {
-            return Err(AppendError::TransactionEnded);
+            // The count went with an expired producer, so only its coordinator can tell whether the transaction ended.
+            let has_expired = *self == Self::default();
+            return Err(if has_expired { AppendError::ProducerExpired } else { AppendError::TransactionEnded });
         }
         (self.epoch, self.is_open) = (epoch, true);
         Ok(())

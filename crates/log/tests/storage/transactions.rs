@@ -83,6 +83,19 @@ fn a_write_that_a_marker_has_overtaken_is_refused() {
 }
 
 #[test]
+fn a_write_that_its_producers_expiry_has_overtaken_may_be_sent_again() {
+    let log = Log::new(1 << 20);
+    log.put(7, 1, 1);
+    log.end(7, true);
+    let markers = log.partition().fence(7).markers;
+    log.run(Command::ExpireProducers { partition: id(0), before_ms: i64::MAX });
+    assert_eq!(log.put_guarded(7, 0, markers, 1, 2), Err(AppendError::ProducerExpired));
+    assert_eq!(log.partition().stable_offset(), 2);
+    assert_eq!((log.put(7, 1, 2), log.end(7, true)), (2, 3));
+    assert_eq!(log.table(1 << 20), [(1, 2)].into());
+}
+
+#[test]
 fn a_late_marker_does_not_end_the_next_transaction() {
     let mut log = Log::new(1 << 20);
     let first = marker(7, false, 5);
