@@ -19,6 +19,8 @@ const BURST_MS: i64 = 120_000;
 const SLOW_CALLS: usize = 10;
 /// With nobody to disturb, someone may just be trying things out. Then it takes this many within [`BURST_MS`].
 const HARMLESS_CALLS: usize = 9;
+/// Kafka Connect and Kafka Streams move tasks by asking for rebalances. Fewer of those from one seat are not counted.
+const TASK_CALLS: usize = 30;
 /// The least time without a call after which a storm is over.
 const CALM_MS: i64 = 30_000;
 /// A little more than history takes to tell a leave from a poll timeout.
@@ -118,6 +120,13 @@ fn seats<'a>(calls: &[Call<'a>]) -> Vec<Vec<Call<'a>>> {
     seats
 }
 
+fn drop_moves_of_tasks(seat: &mut Vec<Call>) {
+    let moves_tasks = |call: &Call| matches!(call.cause, Cause::MemberRejoined | Cause::SubscriptionChanged);
+    if seat.iter().filter(|call| moves_tasks(call)).count() < TASK_CALLS {
+        seat.retain(|call| !moves_tasks(call));
+    }
+}
+
 fn is_stormy(seat: &[Call], group: &Group, all: &[Call]) -> bool {
     // Leaving and coming back at once is one beat of the storm, not a pause in it.
     let beats = seat.iter().filter(|call| call.cause != Cause::MemberJoined).map(|call| call.at_ms);
@@ -193,6 +202,9 @@ fn driving_beat<'a>(seat: &[Call<'a>], now_ms: i64) -> Call<'a> {
 pub(super) fn find(group: &Group, recent: &[Event]) -> Option<Finding> {
     let calls = Some(calls(recent)).filter(|calls| calls.len() >= BURST_CALLS)?;
     let mut stormy = seats(&calls);
+    if group.protocol_type == "connect" || group.assignor.as_deref() == Some("stream") {
+        stormy.iter_mut().for_each(drop_moves_of_tasks);
+    }
     stormy.retain(|seat| is_stormy(seat, group, &calls));
     stormy.sort_by_key(|seat| std::cmp::Reverse(seat.len()));
     let worst = driving_beat(stormy.first()?, group.seen_at_ms);
@@ -218,4 +230,28 @@ pub(super) fn find(group: &Group, recent: &[Event]) -> Option<Finding> {
         members,
         ..finding(FindingKind::RebalanceStorm, Health::Critical, summary, evidence, advice(worst.cause))
     })
+}
+
+#[test]
+fn connect_and_streams_may_ask_for_more_rebalances_than_a_consumer() {
+    let has_storm = |protocol_type: &str, assignor: &str, calls: usize| {
+        let rebalance = kohort_views::Rebalance {
+            cause: Cause::MemberRejoined,
+            member: Some(Identity { member_id: "asker".to_owned(), ..Identity::default() }),
+            ..Default::default()
+        };
+        let event = |at| Event { at_ms: at as i64 * 1_000, kind: EventKind::Rebalance(rebalance.clone().into()) };
+        let group = Group {
+            protocol_type: protocol_type.to_owned(),
+            assignor: Some(assignor.to_owned()),
+            members: vec![Default::default()],
+            seen_at_ms: calls as i64 * 1_000,
+            ..Group::default()
+        };
+        find(&group, &Vec::from_iter((0..calls).map(event))).is_some()
+    };
+    assert!(has_storm("consumer", "range", BURST_CALLS));
+    for (protocol_type, assignor) in [("connect", "sessioned"), ("consumer", "stream")] {
+        assert_eq!([TASK_CALLS - 1, TASK_CALLS].map(|calls| has_storm(protocol_type, assignor, calls)), [false, true]);
+    }
 }
