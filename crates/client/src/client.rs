@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::protocol::Request;
@@ -119,24 +121,25 @@ impl Client {
 
     /// One attempt, at the newest version that both sides know.
     pub async fn call_at<R: Request>(&self, address: &str, request: &R) -> Result<R::Response> {
-        let waits_for_others = [ApiKey::JoinGroup as i16, ApiKey::SyncGroup as i16].contains(&R::KEY);
-        let limit = if waits_for_others { self.patience } else { REQUEST_TIMEOUT };
         let mut link = self.take_link(address).await?;
-        let version = link.version::<R>()?;
+        let version = link.version(R::KEY, R::VERSIONS)?;
         // What cannot be encoded is the caller's fault, and must not be tried again.
-        request.compute_size(version)?;
-        match within(limit, link.connection.call(version, request)).await {
-            Ok(reply) => {
-                self.shared.has_answered.store(true, Relaxed);
-                self.keep_link(address, link);
-                Ok(reply)
-            }
-            Err(error) => {
-                // The others were most likely closed with it.
-                self.shared.idle.lock().remove(address);
-                Err(self.unreachable(address, error))
-            }
-        }
+        let frame = link.connection.encode(version, request)?;
+        let reply = self.exchange(&mut link, R::KEY, frame).await;
+        let reply = reply.and_then(|frame| link.connection.decode::<R>(version, frame));
+        let reply = reply.map_err(|error| self.lose_links(address, error))?;
+        self.shared.has_answered.store(true, Relaxed);
+        self.keep_link(address, link);
+        Ok(reply)
+    }
+
+    /// This and [`Self::take_link`] are boxed, so that they are not compiled again for each kind of request.
+    fn exchange<'a>(&self, link: &'a mut Link, key: i16, frame: Bytes) -> BoxFuture<'a, Result<Bytes>> {
+        let waits_for_others = [ApiKey::JoinGroup as i16, ApiKey::SyncGroup as i16].contains(&key);
+        Box::pin(within(if waits_for_others { self.patience } else { REQUEST_TIMEOUT }, async move {
+            link.connection.send_bytes(&frame).await?;
+            link.connection.receive_frame().await
+        }))
     }
 
     /// One attempt at each broker in turn, until one answers.
@@ -165,14 +168,22 @@ impl Client {
         Ok(versions)
     }
 
-    async fn take_link(&self, address: &str) -> Result<Link> {
-        let idle = self.shared.idle.lock().get_mut(address).and_then(Vec::pop);
-        if let Some(link) = idle {
-            return Ok(link);
-        }
+    fn take_link<'a>(&'a self, address: &'a str) -> BoxFuture<'a, Result<Link>> {
         let Options { client_id, security, .. } = &self.shared.options;
-        let open = async { Link::negotiate(Connection::open_with(address, client_id, security).await?).await };
-        within(CONNECT_TIMEOUT, open).await.map_err(|error| self.unreachable(address, error))
+        let take = async move {
+            let idle = self.shared.idle.lock().get_mut(address).and_then(Vec::pop);
+            match idle {
+                Some(mut link) => link.connection.renew_login().await.map(|()| link),
+                None => Link::negotiate(Connection::open_with(address, client_id, security).await?).await,
+            }
+        };
+        Box::pin(async move { within(CONNECT_TIMEOUT, take).await.map_err(|error| self.lose_links(address, error)) })
+    }
+
+    /// The others were most likely closed with the one that failed.
+    fn lose_links(&self, address: &str, error: anyhow::Error) -> anyhow::Error {
+        self.shared.idle.lock().remove(address);
+        self.unreachable(address, error)
     }
 
     fn keep_link(&self, address: &str, link: Link) {
@@ -203,33 +214,44 @@ pub(crate) struct Tries<'a> {
 impl Tries<'_> {
     /// Gives `None`, after a pause, if the attempt should be made again.
     pub async fn run<T>(&mut self, attempt: impl Future<Output = Result<T>>) -> Result<Option<T>> {
-        let (shared, deadline) = (&self.client.shared, self.began + self.client.patience);
-        let may_wait = || shared.options.waits_for_start || shared.has_answered.load(Relaxed);
-        match timeout_at(deadline, attempt).await {
+        match timeout_at(self.began + self.client.patience, attempt).await {
             Ok(Ok(value)) => return Ok(Some(value)),
-            Ok(Err(error)) if !is_passing(&error) || !may_wait() => return Err(error),
-            Ok(Err(error)) => {
-                if !error.is::<Unreachable>() {
-                    // A broker that is cut off from the others answers, but knows no leaders.
-                    shared.turn.fetch_add(1, Relaxed);
-                }
-                let mut reported_at = shared.reported_at.lock();
-                if self.began.elapsed() > QUIET && reported_at.is_none_or(|at| at.elapsed() > 10 * QUIET) {
-                    *reported_at = Some(Instant::now());
-                    (shared.options.on_delay)(&error);
-                }
-                self.last = Some(error);
-            }
+            Ok(Err(error)) => self.note(error)?,
             Err(_) => {}
         }
-        self.client.routes().forget();
-        if Instant::now() + self.pause >= deadline {
-            let silence = || self.client.unreachable(&shared.bootstrap.join(","), anyhow!("it was silent"));
-            let error = self.last.take().unwrap_or_else(silence);
-            return Err(error.context(format!("gave up after {} s", self.client.patience.as_secs_f32())));
-        }
-        sleep(self.pause).await;
-        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        sleep(self.next_pause()?).await;
         Ok(None)
+    }
+
+    /// Passes on an error that trying again cannot mend.
+    fn note(&mut self, error: anyhow::Error) -> Result<()> {
+        let shared = &self.client.shared;
+        if !is_passing(&error) || !(shared.options.waits_for_start || shared.has_answered.load(Relaxed)) {
+            return Err(error);
+        }
+        if !error.is::<Unreachable>() {
+            // A broker that is cut off from the others answers, but knows no leaders.
+            shared.turn.fetch_add(1, Relaxed);
+        }
+        let mut reported_at = shared.reported_at.lock();
+        if self.began.elapsed() > QUIET && reported_at.is_none_or(|at| at.elapsed() > 10 * QUIET) {
+            *reported_at = Some(Instant::now());
+            (shared.options.on_delay)(&error);
+        }
+        self.last = Some(error);
+        Ok(())
+    }
+
+    /// Fails if the pause would pass the deadline.
+    fn next_pause(&mut self) -> Result<Duration> {
+        let (client, pause) = (self.client, self.pause);
+        client.routes().forget();
+        if self.began.elapsed() + pause >= client.patience {
+            let silence = || client.unreachable(&client.shared.bootstrap.join(","), anyhow!("it was silent"));
+            let error = self.last.take().unwrap_or_else(silence);
+            return Err(error.context(format!("gave up after {} s", client.patience.as_secs_f32())));
+        }
+        self.pause = LONGEST_PAUSE.min(pause * 2);
+        Ok(pause)
     }
 }

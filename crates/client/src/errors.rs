@@ -40,7 +40,8 @@ impl fmt::Display for Refused {
 impl std::error::Error for Refused {}
 
 /// A broker that could not be reached, closed the connection, or did not answer in time.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("no answer from {address}: {cause}")]
 pub struct Unreachable {
     pub address: String,
     /// Whether a broker named this address, and not the caller.
@@ -48,25 +49,10 @@ pub struct Unreachable {
     pub cause: String,
 }
 
-impl fmt::Display for Unreachable {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "no answer from {}: {}", self.address, self.cause)
-    }
-}
-
-impl std::error::Error for Unreachable {}
-
 /// The broker serves no version of an API that this client can write.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the broker does not serve {0}")]
 pub struct Unsupported(pub String);
-
-impl fmt::Display for Unsupported {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "the broker does not serve {}", self.0)
-    }
-}
-
-impl std::error::Error for Unsupported {}
 
 /// Turns an error code into an error.
 pub fn check(code: i16) -> Result<()> {
@@ -88,16 +74,9 @@ pub(crate) fn refused(error: ResponseError) -> anyhow::Error {
 }
 
 /// Unlike UNKNOWN_TOPIC_OR_PARTITION from a partition's leader, to which it may just be new, this is final.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("there is no topic {0:?}")]
 pub struct NoSuchTopic(pub String);
-
-impl fmt::Display for NoSuchTopic {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "there is no topic {:?}", self.0)
-    }
-}
-
-impl std::error::Error for NoSuchTopic {}
 
 pub(crate) fn is_passing(error: &anyhow::Error) -> bool {
     // Kafka answers CORRUPT_MESSAGE to what it will never take, too.

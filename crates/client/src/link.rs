@@ -3,7 +3,7 @@
 use anyhow::Result;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
-use kafka_protocol::protocol::Request;
+use kafka_protocol::protocol::VersionRange;
 
 use crate::errors::{Unsupported, check};
 use crate::{Connection, text};
@@ -24,9 +24,9 @@ impl Link {
         Ok(Self { connection, versions: reply.api_keys })
     }
 
-    /// The newest version of `R` that both sides know.
-    pub fn version<R: Request>(&self) -> Result<i16> {
-        let key = ApiKey::try_from(R::KEY).expect("every request has a key");
+    /// The newest version of an API that both sides know. This side can write `known`.
+    pub fn version(&self, key: i16, known: VersionRange) -> Result<i16> {
+        let key = ApiKey::try_from(key).expect("every request has a key");
         // Past these, topics go by id, or the message has another shape.
         let newest = match key {
             ApiKey::Produce => 11,
@@ -35,10 +35,10 @@ impl Link {
             ApiKey::OffsetFetch => 7,
             ApiKey::FindCoordinator => 3,
             ApiKey::DeleteTopics | ApiKey::DescribeGroups => 5,
-            _ => R::VERSIONS.max,
+            _ => known.max,
         };
-        let served = self.versions.iter().find(|served| served.api_key == R::KEY);
-        let shared = served.filter(|served| served.min_version <= newest && served.max_version >= R::VERSIONS.min);
+        let served = self.versions.iter().find(|served| served.api_key == key as i16);
+        let shared = served.filter(|served| served.min_version <= newest && served.max_version >= known.min);
         Ok(shared.ok_or_else(|| Unsupported(format!("{key:?}")))?.max_version.min(newest))
     }
 }

@@ -1,6 +1,5 @@
 //! TLS and logging in, as a client's properties ask for them.
 
-use std::fmt;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -23,16 +22,9 @@ pub struct Security {
 }
 
 /// One end refused the other's certificate or credentials, so trying again would not help.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Denied(pub String);
-
-impl fmt::Display for Denied {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Denied {}
 
 impl Security {
     /// From a Java or librdkafka client's properties file, as `--command-config` names one.

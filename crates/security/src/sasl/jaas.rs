@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use encoding_rs::UTF_8;
 use regex::Regex;
 
 use super::Mechanism;
@@ -24,7 +25,7 @@ pub(super) fn options(config: &Config, mechanism: Mechanism, sections: &[&str]) 
     let modules = if let Some(text) = config.get("sasl.jaas.config") {
         Tokens::of(text).modules(None).context("cannot read sasl.jaas.config")?
     } else if let Some(bytes) = config.file(FILE)? {
-        let mut found = Tokens::of(&String::from_utf8_lossy(&bytes)).sections().context("cannot read the JAAS file")?;
+        let mut found = Tokens::of(&UTF_8.decode(&bytes).0).sections().context("cannot read the JAAS file")?;
         let modules = sections.iter().find_map(|name| found.remove(&name.to_ascii_lowercase()));
         modules.with_context(|| format!("the JAAS file has no section {}", sections.join(" or ")))?
     } else {
@@ -61,8 +62,7 @@ struct Tokens(Vec<Token>);
 
 impl Tokens {
     fn of(text: &str) -> Self {
-        let token =
-            r#"(?s)//[^\n]*|/\*.*?\*/|"((?:\\.|[^"\\\n])*)"|'((?:\\.|[^'\\\n])*)'|([^\s={};"'\x{feff}]+)|([={};"'])"#;
+        let token = r#"(?s)//[^\n]*|/\*.*?\*/|"((?:\\.|[^"\\\n])*)"|'((?:\\.|[^'\\\n])*)'|([^\s={};"']+)|([={};"'])"#;
         let [token, escape] = [token, r"(?s)\\(.)"].map(|pattern| Regex::new(pattern).expect("it is constant"));
         let (mut line, mut counted) = (1, 0);
         let tokens = token.captures_iter(text).filter_map(|found| {
@@ -137,7 +137,7 @@ mod tests {
 
     #[test]
     fn a_file_reads_as_java_reads_it() {
-        let text = "\u{feff}// users\r\nKafkaServer {\r\n a.PlainLoginModule REQUIRED /* all\r\n of them */\r\n\
+        let text = "// users\r\nKafkaServer {\r\n a.PlainLoginModule REQUIRED /* all\r\n of them */\r\n\
                     user_Joe=\"a\\\"b;//c\" user_ann = 'x y' user_bob=bare\r\n;\r\n b.ScramLoginModule optional; };\r\n\
                     Client { c required; };";
         let sections = Tokens::of(text).sections().unwrap();

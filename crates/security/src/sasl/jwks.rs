@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs::UTF_8;
 use parking_lot::Mutex;
 use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm};
 use serde::Deserialize;
@@ -134,8 +135,7 @@ fn fetch(source: &Source) -> Result<Vec<Key>> {
         keys: Vec<Key>,
     }
     let read = || {
-        let bytes = source.get()?;
-        let set = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        let set = serde_json::from_str(&UTF_8.decode(&source.get()?).0);
         let Set { mut keys } = set.ok().context("it is not a JSON Web Key Set")?;
         keys.retain(|key| key.r#use.as_ref().is_none_or(|purpose| purpose == "sig"));
         ensure!(keys.len() <= 1000, "it has over 1000 keys");

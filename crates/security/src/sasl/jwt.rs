@@ -2,16 +2,16 @@
 //! whole process, which an embedded broker must not do.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Map, Value};
 
+use super::Identity;
 use super::jaas::Options;
 use super::jwks::KeySet;
-use super::{Identity, now_ms};
 use crate::Config;
 use crate::http::Source;
 
@@ -91,9 +91,10 @@ impl Validator {
                 claims.get(name).map(|time| time.as_f64().with_context(|| format!("its token's {name} is no time")));
             seconds.transpose().map(|seconds| seconds.map(|seconds| (seconds * 1000.0) as i64))
         };
+        let now_ms = UNIX_EPOCH.elapsed()?.as_millis() as i64;
         let expires_ms = time_ms("exp")?.context("its token has no exp")?;
-        ensure!(expires_ms > now_ms(), "its token has expired");
-        ensure!(time_ms("nbf")?.is_none_or(|from| from <= now_ms() + self.skew_ms), "its token is not valid yet");
+        ensure!(expires_ms > now_ms, "its token has expired");
+        ensure!(time_ms("nbf")?.is_none_or(|from| from <= now_ms + self.skew_ms), "its token is not valid yet");
         let is_issuer = |issuer: &String| claims.get("iss").is_some_and(|own| own == issuer);
         ensure!(self.issuer.as_ref().is_none_or(is_issuer), "its token is not from sasl.oauthbearer.expected.issuer");
         let is_expected = |audience: &Value| self.audiences.iter().any(|expected| audience == expected);

@@ -48,11 +48,6 @@ impl Mechanism {
     }
 }
 
-/// Milliseconds since the Unix epoch.
-fn now_ms() -> i64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
-}
-
 /// Reads a name from a SCRAM or OAUTHBEARER message.
 fn unescape(name: &str) -> String {
     name.replace("=2C", ",").replace("=3D", "=")

@@ -1,15 +1,15 @@
 //! Where a client gets its bearer tokens, under Java's settings or librdkafka's.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use encoding_rs::UTF_8;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::jaas::Options;
-use super::now_ms;
 use crate::Config;
 use crate::http::Source;
 
@@ -60,13 +60,13 @@ impl Tokens {
     pub async fn next(&self) -> Result<String> {
         match self {
             Self::Unsigned { user } => {
-                let now = now_ms() / 1000;
+                let now = UNIX_EPOCH.elapsed()?.as_secs();
                 let parts = [json!({"alg": "none"}), json!({"sub": user, "iat": now, "exp": now + 3600})];
                 Ok(parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()) + ".").concat())
             }
             Self::File(source) => {
                 let bytes = source.get().with_context(|| format!("cannot read the token at {URL}"))?;
-                Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned())
+                Ok(UTF_8.decode(&bytes).0.trim().to_owned())
             }
             Self::Provider { source, authorization, scope, last } => {
                 let mut last = last.lock().await;
