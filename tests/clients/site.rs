@@ -1,12 +1,12 @@
 //! Broker processes for whole applications to run against, and a numbered stream of input for them.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kohort_tests::bare::{Line, Lines};
 use kohort_tests::cluster::{Cluster, Roles};
 use kohort_tests::records::{Batch, Record};
 use kohort_tests::requests::{Topic, create_topics, init_producer_id, new_topic};
-use kohort_tests::{PATIENCE, http, variable};
+use kohort_tests::{PATIENCE, Patience, http, variable};
 use kohort_views::Group;
 
 pub const PARTITIONS: i32 = 4;
@@ -24,14 +24,7 @@ pub struct Site {
 /// Asks `probe` until it gives a value. A JVM that shares its core can take a minute just to start.
 #[track_caller]
 pub fn patiently<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(value) = probe() {
-            return value;
-        }
-        assert!(started.elapsed() < 4 * PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(INTERVAL);
-    }
+    Patience { limit: 4 * PATIENCE, pause: INTERVAL }.wait(|| probe().ok_or(what))
 }
 
 impl Site {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use kohort_tests::TestBroker;
+pub use kohort_tests::assert_mentions;
 pub use kohort_tests::cluster::Roles::{Both, Broker, Controller};
 pub use kohort_tests::cluster::{Cluster, NodeId, Roles, Status};
 use kohort_tests::process::BrokerProcess;
@@ -190,9 +191,4 @@ pub fn refusal(cluster: &Cluster, via: NodeId, arguments: &[&str]) -> String {
     let output = cluster.try_command(via, arguments);
     assert_eq!(output.status.code(), Some(1), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
-}
-
-#[track_caller]
-pub fn assert_mentions(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} are in: {text}");
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use kohort_tests::TestBroker;
+use kohort_tests::http;
 use kohort_tests::process::BrokerProcess;
 use serde_json::{Value, json};
 
@@ -34,9 +35,7 @@ fn grant(client: &Client, acls: &[create_acls_request::AclCreation]) {
 
 /// The status and the body.
 fn get(server: &Server, path: &str) -> (u16, String) {
-    let request = ureq::get(format!("{}{path}", server.process().url()));
-    let mut reply = request.config().proxy(None).http_status_as_error(false).build().call().unwrap();
-    (reply.status().as_u16(), reply.body_mut().read_to_string().unwrap())
+    http::get(&format!("{}{path}", server.process().url()), &[])
 }
 
 #[test]
@@ -246,8 +245,8 @@ fn control_is_for_super_users() {
         let setting = format!("super.users={super_user}");
         let process = BrokerProcess::start(server.command().args(["--control", "--override", &setting]));
         for (name, body) in [("requests", json!({})), ("reset", json!({})), ("stop-node", json!({ "node": 1 }))] {
-            let request = ureq::post(format!("{}/api/v1/control/{name}", process.url()));
-            let reply = request.config().proxy(None).http_status_as_error(false).build().send_json(body).unwrap();
+            let request = http::agent().post(format!("{}/api/v1/control/{name}", process.url()));
+            let reply = request.send_json(body).unwrap();
             assert_eq!(reply.status().as_u16(), status, "{name}");
         }
     }

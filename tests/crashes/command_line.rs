@@ -4,6 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 
+pub use kohort_tests::assert_mentions;
 use kohort_tests::process::BrokerProcess;
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -15,11 +16,6 @@ const ANY_PORT: [&str; 2] = ["--port", "0"];
 
 fn names_in(dir: &Path) -> Vec<String> {
     sorted(dir.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()))
-}
-
-#[track_caller]
-pub fn assert_mentions(message: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} should be in: {message}");
 }
 
 #[test]

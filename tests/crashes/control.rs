@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use kohort_tests::TestBroker;
 use kohort_tests::cluster::{Cluster, Roles};
+use kohort_tests::http::agent;
 use kohort_tests::process::BrokerProcess;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -17,10 +18,6 @@ use crate::support::*;
 
 fn serve(dir: &TempDir, flags: &[&str]) -> BrokerProcess {
     BrokerProcess::start(serve_in(dir.path()).env("TMPDIR", dir.path()).args(["--ephemeral", "--port=0"]).args(flags))
-}
-
-fn agent() -> ureq::Agent {
-    ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into()
 }
 
 fn control_url(process: &BrokerProcess, operation: &str) -> String {

@@ -1,13 +1,12 @@
 //! A data directory, and the broker process that is using it just now.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use kafka_protocol::protocol::Request;
 use kohort_client::{decode_frame, encode_frame};
+use kohort_tests::cluster::Port;
 use kohort_tests::process::BrokerProcess;
 use kohort_tests::{BROKER_PROPERTIES, TestBroker};
 use tempfile::TempDir;
@@ -64,7 +63,7 @@ pub fn refusal(command: &mut Command) -> String {
 
 pub struct Server {
     process: Option<BrokerProcess>,
-    port: u16,
+    port: Option<Port>,
     /// `key=value`, for the next start.
     pub settings: Vec<String>,
     /// The hard limit, for the next start.
@@ -75,18 +74,15 @@ pub struct Server {
 impl Server {
     /// Takes another port at each start.
     pub fn start(settings: &[&str]) -> Self {
-        Self::on(0, settings)
+        Self::on(None, settings)
     }
 
-    /// For clients that reconnect. The port is below those that the kernel hands out, so it stays free in between.
+    /// For clients that reconnect.
     pub fn on_lasting_port() -> Self {
-        static TRIED: AtomicU16 = AtomicU16::new(0);
-        let mut ports =
-            (0..100).map(|_| 21_500 + (std::process::id() as u16 % 100 + TRIED.fetch_add(1, Relaxed)) % 100);
-        Self::on(ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).expect("no port is free"), &[])
+        Self::on(Some(Port::reserve()), &[])
     }
 
-    fn on(port: u16, settings: &[&str]) -> Self {
+    fn on(port: Option<Port>, settings: &[&str]) -> Self {
         let settings = settings.iter().map(|setting| setting.to_string()).collect();
         let mut server = Self { process: None, port, settings, max_descriptors: None, dir: TempDir::new().unwrap() };
         server.run();
@@ -102,7 +98,7 @@ impl Server {
         command.args([
             BROKER_PROPERTIES,
             "--port",
-            &self.port.to_string(),
+            &self.port.as_ref().map_or(0, |port| port.number).to_string(),
             "--override=kohort.http.listener=127.0.0.1:0",
         ]);
         command.args(self.settings.iter().flat_map(|setting| ["--override", setting]));

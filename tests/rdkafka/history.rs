@@ -6,7 +6,7 @@ use kohort_tests::history::{Past, client, serve};
 use kohort_tests::process::BrokerProcess;
 use kohort_tests::{TestBroker, eventually, unique};
 use kohort_views::FindingKind::{DuplicateInstanceId, RebalanceStorm, SlowMember};
-use kohort_views::{Cause, EventKind};
+use kohort_views::{Cause, EventKind, Rebalance};
 use rdkafka::admin::AdminOptions;
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
@@ -112,15 +112,20 @@ async fn each_change_is_one_rebalance_with_its_cause(mode: Mode) {
     let changed = past.rebalance(Cause::SubscriptionChanged).await;
     assert_eq!((client(&changed), changed.is_inferred), ("a", false));
 
-    // librdkafka may join once more when the new topic's metadata arrives.
-    let causes: Vec<_> = past.settled(1).await.iter().take(4).map(|rebalance| rebalance.cause.name()).collect();
+    // librdkafka may join once more whenever metadata arrives: with nothing changed, or at the end for its new topic.
+    let is_idle = |it: &Rebalance| it.cause != Cause::SubscriptionChanged && it.moved + it.joined_count == 0;
+    let all = past.settled(1).await;
+    let causes: Vec<_> = all.iter().filter(|it| !is_idle(it)).take(4).map(|it| it.cause.name()).collect();
     assert_eq!(causes, ["member-joined", "member-joined", "member-left", "subscription-changed"]);
 
     await_eq("its share", 5, async || a.seen().owned.len()).await;
     case.kafka.grow_topic(&case.topic, 6).await;
-    let grown = past.rebalance(Cause::PartitionsChanged).await;
-    assert_eq!(grown.is_inferred, mode != Mode::Consumer);
-    assert_eq!(grown.detail.unwrap(), format!("Topic {} now has 6 partitions.", case.topic));
+    let detail = format!("Topic {} now has 6 partitions.", case.topic);
+    let grown = past.event(&detail, |kind| match kind {
+        EventKind::Rebalance(it) if it.detail.as_ref() == Some(&detail) => Some((it.cause, it.is_inferred)),
+        _ => None,
+    });
+    assert_eq!(grown.await, (Cause::PartitionsChanged, mode != Mode::Consumer));
 }
 
 async fn a_pattern_matches_a_new_topic(mode: Mode) {

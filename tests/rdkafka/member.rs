@@ -142,7 +142,9 @@ impl Plan {
         subscribe(self.topics).unwrap();
         while !orders.must_leave.load(Ordering::Relaxed) {
             orders.topics.lock().unwrap().take().map(subscribe).transpose().unwrap();
-            if orders.is_stalled.load(Ordering::Relaxed) {
+            let must_stall = orders.must_stall.load(Ordering::Relaxed);
+            orders.is_stalled.store(must_stall, Ordering::Relaxed);
+            if must_stall {
                 thread::sleep(Duration::from_millis(20));
                 continue;
             }
@@ -200,6 +202,8 @@ impl ConsumerContext for Reporter {
 #[derive(Default)]
 struct Orders {
     must_leave: AtomicBool,
+    must_stall: AtomicBool,
+    /// Its answer.
     is_stalled: AtomicBool,
     topics: Mutex<Option<Vec<String>>>,
 }
@@ -216,9 +220,11 @@ impl Member {
         self.seen.lock().unwrap().clone()
     }
 
-    /// A stalled member does not poll.
-    pub fn stall(&self, is_stalled: bool) {
-        self.orders.is_stalled.store(is_stalled, Ordering::Relaxed);
+    /// A stalled member does not poll. It returns once the poll that was under way has ended.
+    pub fn stall(&self, must_stall: bool) {
+        self.orders.must_stall.store(must_stall, Ordering::Relaxed);
+        let has_obeyed = || (self.orders.is_stalled.load(Ordering::Relaxed) == must_stall).then_some(());
+        kohort_tests::wait_for("the member to obey", has_obeyed);
     }
 
     pub fn subscribe(&self, topics: &[&str]) {

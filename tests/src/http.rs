@@ -2,10 +2,14 @@
 
 use serde::de::DeserializeOwned;
 
+/// It goes through no proxy, and takes any status for an answer.
+pub fn agent() -> ureq::Agent {
+    ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into()
+}
+
 /// The status and the body.
 pub fn get(url: &str, headers: &[(&str, &str)]) -> (u16, String) {
-    let request = ureq::get(url).config().http_status_as_error(false).proxy(None).build();
-    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let request = headers.iter().fold(agent().get(url), |request, (name, value)| request.header(*name, *value));
     let mut reply = request.call().unwrap();
     (reply.status().as_u16(), reply.body_mut().read_to_string().unwrap())
 }

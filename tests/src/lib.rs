@@ -11,6 +11,7 @@ pub mod records;
 pub mod requests;
 pub mod routes;
 
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use kohort_client::Connection;
@@ -87,21 +88,43 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>
             return value;
         }
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        tokio::time::sleep(Patience::USUAL.pause).await;
     }
 }
 
 /// The same, for tests that block.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        if let Some(value) = probe() {
-            return value;
+    Patience::USUAL.wait(|| probe().ok_or(what))
+}
+
+/// How long a wait may take, and how often it asks.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub limit: Duration,
+    pub pause: Duration,
+}
+
+impl Patience {
+    pub const USUAL: Self = Self { limit: PATIENCE, pause: Duration::from_millis(10) };
+
+    /// Asks `probe` until it succeeds. Its error says what is still awaited.
+    #[track_caller]
+    pub fn wait<T, E: Display>(self, mut probe: impl FnMut() -> Result<T, E>) -> T {
+        let started = Instant::now();
+        loop {
+            match probe() {
+                Ok(value) => return value,
+                Err(what) => assert!(started.elapsed() < self.limit, "gave up waiting for {what}"),
+            }
+            std::thread::sleep(self.pause);
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} are in: {text}");
 }
 
 /// Runs the manual's example, which needs a client that the `kohort` crate does not have.

@@ -4,6 +4,7 @@ use std::net::TcpStream;
 
 use kohort::{Broker, Rule, Until};
 use kohort_tests::TestBroker;
+use kohort_tests::cluster::Port;
 
 use super::assert_fails;
 use crate::support::*;
@@ -11,7 +12,9 @@ use crate::support::*;
 #[test]
 fn records_offsets_and_rules_outlast_a_crash_and_a_restart_on_the_same_ports() {
     for nodes in [1, 3] {
-        let first = Client::of(TestBroker::of(Broker::builder().nodes(nodes)));
+        // A free port could go to another test in the moment between a node's crash and the kit's holding it.
+        let ports = Port::reserve_run(nodes);
+        let first = Client::of(TestBroker::of(Broker::builder().nodes(nodes.into()).port(ports[0].number)));
         let (kohort, topic, id) = (first.kohort(), first.topic(1), first.group().id);
         first.write(&topic, 0, &Batch::of(["a"]));
         assert_eq!(first.group_named(id.clone()).commit(&topic, 1), NONE);

@@ -27,7 +27,7 @@ pub use group::*;
 pub use kafka_protocol::messages::*;
 use kafka_protocol::protocol::Request;
 pub use kohort_client::text;
-use kohort_tests::PATIENCE;
+use kohort_tests::Patience;
 pub use kohort_tests::errors::*;
 pub use kohort_tests::records::*;
 pub use kohort_tests::requests::*;
@@ -65,15 +65,10 @@ pub fn only<T: std::fmt::Debug>(mut items: Vec<T>) -> T {
 /// Asks `probe` until it gives `expected`.
 #[track_caller]
 pub fn until<T: PartialEq<U> + std::fmt::Debug, U: std::fmt::Debug>(expected: U, mut probe: impl FnMut() -> T) {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        let seen = probe();
-        if seen == expected {
-            return;
-        }
-        assert!(Instant::now() < deadline, "gave up waiting for {expected:?}; last saw {seen:?}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    Patience::USUAL.wait(|| match probe() {
+        seen if seen == expected => Ok(()),
+        seen => Err(format!("{expected:?}; last saw {seen:?}")),
+    })
 }
 
 /// Repeats `step` for half as long again as `SHORT_MS`.

@@ -1,3 +1,4 @@
+use kohort_tests::http::agent;
 use kohort_tests::process::BrokerProcess;
 use kohort_tests::{TestBroker, wait_for};
 use kohort_views::{Group, GroupList, History, Topic};
@@ -13,7 +14,7 @@ async fn the_http_api_and_the_protocol_tell_the_same_and_only_http_tells_why() {
     kafka.group = "a/../b?c&d=%2F#é".to_owned();
     let (group, url) = (&kafka.group, broker.url());
     let ask = |line: &str| run(&mut kohort(&format!("{line} --url {url}")));
-    let get = |path: &str| ureq::get(format!("{url}/api/v1/{path}")).query("id", group).call().unwrap().into_body();
+    let get = |path: &str| agent().get(format!("{url}/api/v1/{path}")).query("id", group).call().unwrap().into_body();
     kafka.produce(&records(&partitions(&topic, 0..2), 0..5)).await;
     let _member = kafka.member("worker", &[&topic]).commit_up_to(3).start();
     let describe = format!("group describe {group} --json");

@@ -4,6 +4,7 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use kohort_tests::TestBroker;
+use kohort_tests::http::agent;
 use kohort_tests::process::BrokerProcess;
 use kohort_views::{Cluster, GroupList, History, RecordList, Topic, TopicList};
 use rdkafka::ClientConfig;
@@ -101,8 +102,8 @@ async fn a_bad_request_gets_its_reason() {
         let (got, body) = served.get(&format!("/api/v1/{path}"));
         assert!(got == status && body.starts_with(r#"{"error":"#) && body.contains(reason), "{path}: {got} {body}");
     }
-    let deleted = ureq::delete(format!("{}/api/v1/topics/orders", served.process.url())).call();
-    assert!(matches!(deleted, Err(ureq::Error::StatusCode(405))));
+    let deleted = agent().delete(format!("{}/api/v1/topics/orders", served.process.url())).call();
+    assert_eq!(deleted.unwrap().status(), 405);
 }
 
 #[tokio::test]
@@ -143,7 +144,7 @@ async fn pages_on_other_origins_are_kept_out() {
     }
     assert_eq!(status(&[("sec-fetch-site", "same-site"), ("sec-fetch-dest", "script")]), 403);
     assert_eq!(status(&[("sec-fetch-site", "cross-site"), ("sec-fetch-dest", "document")]), 200, "a link");
-    let reply = ureq::get(format!("{url}/metrics")).call().unwrap();
+    let reply = agent().get(format!("{url}/metrics")).call().unwrap();
     assert!(reply.headers().keys().all(|name| !name.as_str().starts_with("access-control")));
 }
 

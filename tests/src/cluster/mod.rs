@@ -3,6 +3,7 @@
 //! Every method blocks, and panics if it cannot do its work. A failing test keeps the nodes' logs and data, and
 //! prints where they are.
 
+mod commands;
 mod links;
 mod ports;
 mod status;
@@ -10,7 +11,7 @@ mod status;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output};
+use std::process::{Command, ExitStatus};
 
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -260,44 +261,6 @@ impl Cluster {
     pub fn wipe(&self, id: NodeId) {
         assert!(self.nodes[&id].process.is_none(), "node {id} is running");
         fs::remove_dir_all(self.data_dir(id)).unwrap();
-    }
-
-    /// `kohort cluster ARGUMENTS` against the node `via`, yet to be run.
-    pub fn cluster_command(&self, via: NodeId, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.binary);
-        command.arg("cluster").args(arguments).args(["--bootstrap-server", &self.address(via)]);
-        command
-    }
-
-    /// Runs it to its end.
-    pub fn try_command(&self, via: NodeId, arguments: &[&str]) -> Output {
-        self.cluster_command(via, arguments).output().unwrap()
-    }
-
-    /// The same, which must succeed. Gives what it printed.
-    pub fn command(&self, via: NodeId, arguments: &[&str]) -> String {
-        let Output { status, stdout, stderr } = self.try_command(via, arguments);
-        assert!(status.success(), "kohort cluster {arguments:?}: {}", String::from_utf8_lossy(&stderr));
-        String::from_utf8(stdout).unwrap()
-    }
-
-    /// The cluster as the node `via` sees it, if that node answers.
-    pub fn status(&self, via: NodeId) -> Option<Status> {
-        let output = self.try_command(via, &["status", "--json"]);
-        output.status.success().then(|| serde_json::from_slice(&output.stdout).unwrap())
-    }
-
-    /// Waits until the node `via` gives a status that `suits`.
-    pub fn await_status(&self, via: NodeId, what: &str, suits: impl Fn(&Status) -> bool) -> Status {
-        let deadline = std::time::Instant::now() + crate::PATIENCE;
-        loop {
-            match self.status(via) {
-                Some(status) if suits(&status) => return status,
-                last => assert!(std::time::Instant::now() < deadline, "gave up waiting for {what}: {last:?}"),
-            }
-            // Each question starts a process.
-            std::thread::sleep(std::time::Duration::from_millis(50));
-        }
     }
 }
 

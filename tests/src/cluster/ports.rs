@@ -7,13 +7,18 @@ use std::ops::Range;
 const PORTS: Range<u16> = 22_000..23_000;
 
 pub struct Port {
-    number: u16,
+    pub number: u16,
     /// Holding the UDP port of the same number keeps other clusters away, in this process or another.
     _claim: UdpSocket,
 }
 
 impl Port {
     pub fn reserve() -> Self {
+        Self::reserve_run(1).remove(0)
+    }
+
+    /// Ports whose numbers follow each other.
+    pub fn reserve_run(count: u16) -> Vec<Self> {
         let claim = |number| {
             let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
             TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
@@ -21,7 +26,8 @@ impl Port {
         };
         // From a random place, so that the clients of a cluster that has just ended do not meet the next one.
         let first = fastrand::u16(PORTS);
-        (first..PORTS.end).chain(PORTS.start..first).find_map(claim).expect("no port is free")
+        let mut starts = (first..PORTS.end).chain(PORTS.start..first);
+        starts.find_map(|start| (start..start + count).map(claim).collect()).expect("no port is free")
     }
 
     pub fn address(&self) -> String {
