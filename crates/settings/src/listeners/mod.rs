@@ -1,16 +1,18 @@
 //! Turns the listener settings into the addresses to bind and to advertise.
 
-use std::collections::{HashMap, HashSet};
-use std::fmt;
-use std::net::IpAddr;
+mod endpoint;
+mod protocol;
 
+use std::collections::HashSet;
+
+pub(crate) use self::endpoint::{Endpoint, address, host_and_port, host_name, is_any_host, is_loopback, join};
+pub(crate) use self::protocol::protocols;
 use crate::cluster::has_role;
-use crate::keys::{ADVERTISED_LISTENERS, CONTROLLER_LISTENER_NAMES, LISTENER_SECURITY_PROTOCOL_MAP, LISTENERS};
+use crate::keys::{ADVERTISED_LISTENERS, CONTROLLER_LISTENER_NAMES, LISTENERS};
 use crate::problem::{Origin, Problem, quoted};
 use crate::value::items;
 use crate::{Key, Settings};
 
-const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 pub(crate) const MAX_LISTENERS: usize = 64;
 
 /// IPv6 hosts come without brackets.
@@ -27,46 +29,6 @@ pub struct Listener {
     pub advertised_port: Option<u16>,
 }
 
-/// `NAME://host:port`
-#[derive(Clone)]
-pub(crate) struct Endpoint {
-    pub name: String,
-    pub host: String,
-    pub port: u16,
-}
-
-impl Endpoint {
-    pub fn parse(text: &str) -> Option<Self> {
-        let (name, address) = text.split_once("://")?;
-        let (host, port) = host_and_port(address)?;
-        is_word(name, "_-").then(|| Self { name: name.to_ascii_uppercase(), host: host.to_owned(), port })
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, host, port } = self;
-        write!(f, "{name}://{}", address(host, *port))
-    }
-}
-
-pub(crate) fn address(host: &str, port: u16) -> String {
-    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
-}
-
-fn is_word(text: &str, punctuation: &str) -> bool {
-    !text.is_empty()
-        && text.chars().all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
-}
-
-pub(crate) fn host_and_port(address: &str) -> Option<(&str, u16)> {
-    let (host, port) = address.rsplit_once(':')?;
-    let host = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(host);
-    let without_zone = host.split('%').next()?;
-    let is_host = is_word(host, "._-") || is_word(host, ".:%_-") && without_zone.parse::<IpAddr>().is_ok();
-    (host.is_empty() || is_host).then_some((host, port.parse().ok()?))
-}
-
 impl Settings {
     /// The host and port to bind for HTTP, unless it is off.
     pub fn http_listener(&self) -> Result<Option<(String, u16)>, Problem> {
@@ -78,19 +40,6 @@ impl Settings {
         let (host, port) = host_and_port(&text).ok_or_else(|| self.problem(key, why))?;
         Ok(Some((if host.is_empty() { "0.0.0.0" } else { host }.to_owned(), port)))
     }
-}
-
-pub(crate) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-/// Whether `host` stands for every interface.
-pub(crate) fn is_any_host(host: &str) -> bool {
-    host.is_empty() || host.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified())
-}
-
-pub(crate) fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 pub(crate) fn is_controller(settings: &Settings, endpoint: &Endpoint) -> bool {
@@ -173,49 +122,6 @@ fn follow_advertised(settings: &mut Settings, advertised: &[Endpoint]) {
     }
 }
 
-impl Settings {
-    /// `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`, for a listener's name in upper case.
-    pub fn protocol_of(&self, listener: &str) -> Result<&'static str, Problem> {
-        Ok(protocols(self, LISTENERS, [listener])?[0])
-    }
-}
-
-/// The listeners' names are in upper case.
-pub(crate) fn protocols<'a>(
-    settings: &Settings,
-    key: Key<Vec<String>>,
-    names: impl IntoIterator<Item = &'a str>,
-) -> Result<Vec<&'static str>, Problem> {
-    let known = |word: &str| PROTOCOLS.into_iter().find(|protocol| *protocol == word);
-    let map_key = LISTENER_SECURITY_PROTOCOL_MAP;
-    let map_text = settings.get(map_key).to_ascii_uppercase();
-    let map = items(&map_text)
-        .map(|item| item.split_once(':').map(|(name, protocol)| (name.trim(), protocol.trim())))
-        .map(|pair| pair.and_then(|(name, protocol)| Some((name, known(protocol)?))))
-        .collect::<Option<Vec<_>>>()
-        .ok_or_else(|| {
-            settings.problem(map_key, format!("each item must be NAME: and one of {}", PROTOCOLS.join(", ")))
-        })?;
-    let mut protocols = HashMap::new();
-    for (name, protocol) in map {
-        if protocols.insert(name, protocol).is_some_and(|other| other != protocol) {
-            return Err(settings.problem(map_key, format!("{} has two protocols", quoted(name))));
-        }
-    }
-
-    let protocol = |name: &str| {
-        let unmapped = known(name).or(is_controller_name(settings, name).then_some("PLAINTEXT"));
-        protocols.get(name).copied().or(unmapped).ok_or_else(|| {
-            let (map, controllers) = (map_key.name(), CONTROLLER_LISTENER_NAMES.name());
-            settings.problem(
-                key,
-                format!("{name} has no protocol; add {name}:PLAINTEXT to {map}, or {name} to {controllers}"),
-            )
-        })
-    };
-    names.into_iter().map(protocol).collect()
-}
-
 pub(crate) fn check_distinct(settings: &Settings, bound: &[Endpoint]) -> Result<(), Problem> {
     let mut addresses = HashSet::new();
     if let Some(twin) = bound.iter().find(|own| own.port != 0 && !addresses.insert((&own.host, own.port))) {
@@ -248,8 +154,4 @@ pub(crate) fn listener(own: &Endpoint, advertised: &[Endpoint]) -> Listener {
         advertised_host: if is_any_host(&told.host) { host_name() } else { told.host.clone() },
         advertised_port: Some(told.port).filter(|port| *port != 0),
     }
-}
-
-pub(crate) fn join(endpoints: &[Endpoint]) -> String {
-    endpoints.iter().map(Endpoint::to_string).collect::<Vec<_>>().join(",")
 }
