@@ -111,7 +111,7 @@ impl Container<'_> {
             let enabled = self.value("sasl.enabled.mechanisms").unwrap_or_default().to_ascii_uppercase();
             let users: BTreeMap<_, _> = controllers.into_iter().chain(brokers).chain(clients).collect();
             let credentials = items(&enabled).filter(|name| name.starts_with("SCRAM")).flat_map(|mechanism| {
-                users.iter().map(move |(user, password)| format!("{mechanism}=[name={user},password={password}]"))
+                users.iter().map(move |(user, password)| format!("{mechanism}=[name={user},password=\"{password}\"]"))
             });
             self.default("kohort.add.scram", credentials.collect::<Vec<_>>().join(","));
         }

@@ -196,3 +196,10 @@ fn the_variable_of_a_missing_secret_is_named_unless_no_listener_needs_it() {
     let problem = Root::with(&[]).load(pairs("KAFKA_CLIENT_USERS=a,b KAFKA_CLIENT_PASSWORDS=hunter2")).unwrap_err();
     assert_eq!(problem.to_string(), "There are 2 users and 1 passwords (variable KAFKA_CLIENT_PASSWORDS)");
 }
+
+#[test]
+fn a_bracket_in_a_password_does_not_end_its_scram_user() {
+    let settings = start("KAFKA_CFG_LISTENERS=SASL_PLAINTEXT://:9092 KAFKA_CLIENT_USERS=a KAFKA_CLIENT_PASSWORDS=x]y");
+    let (_, users) = settings.security().find(|(name, _)| *name == "kohort.add.scram").unwrap();
+    assert_eq!(users, r#"SCRAM-SHA-256=[name=a,password="x]y"],SCRAM-SHA-512=[name=a,password="x]y"]"#);
+}
