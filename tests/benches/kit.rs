@@ -1,4 +1,4 @@
-//! The test kit's speed: `cargo bench --workspace --bench kit`. It needs Linux, for `/proc`.
+//! The test kit's speed, as JSON for the benchmark's `kit` row. It needs Linux, for `/proc`.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 const STARTS: usize = 200;
 const SIDE_BY_SIDE: usize = 200;
-const TESTS: usize = 9;
+const TESTS: usize = 5;
 const PARTITIONS: i32 = 3;
 const RECORDS: usize = 100;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -20,8 +20,8 @@ fn start() -> Broker {
     Broker::builder().topic("orders", PARTITIONS).start().unwrap()
 }
 
-/// The median and the slowest, in milliseconds. What `run` returns is dropped off the clock.
-fn time<T>(runs: usize, mut run: impl FnMut() -> T) -> (f64, f64) {
+/// What `run` returns is dropped off the clock.
+fn median_ms<T>(runs: usize, mut run: impl FnMut() -> T) -> f64 {
     let timed = |_| {
         let started = Instant::now();
         let _kept = run();
@@ -29,14 +29,13 @@ fn time<T>(runs: usize, mut run: impl FnMut() -> T) -> (f64, f64) {
     };
     let mut times: Vec<_> = (0..runs).map(timed).collect();
     times.sort_by(f64::total_cmp);
-    (times[runs / 2], times[runs - 1])
+    times[runs / 2]
 }
 
-/// Resident kilobytes, threads and descriptors.
-fn footprint() -> [f64; 3] {
+fn resident_mb() -> f64 {
     let status = fs::read_to_string("/proc/self/status").unwrap();
-    let field = |name| status.split(name).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
-    [field("VmRSS:"), field("Threads:"), fs::read_dir("/proc/self/fd").unwrap().count() as f64]
+    let kibibytes: f64 = status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    kibibytes * 1024.0 / 1e6
 }
 
 /// Produces, consumes in a group and commits, with librdkafka's defaults.
@@ -59,27 +58,25 @@ fn exercise(bootstrap: &str) {
 }
 
 fn main() {
-    let (first, _) = time(1, start);
-    let (median, slowest) = time(STARTS, start);
-    println!("start: {median:.2} ms (the first {first:.2}, the slowest of {STARTS} {slowest:.2})");
+    let start_ms = median_ms(STARTS, start);
 
-    let before = footprint();
+    let before_mb = resident_mb();
     let brokers: Vec<_> = (0..SIDE_BY_SIDE).map(|_| start()).collect();
     // Long enough for their periodic work to have begun.
     std::thread::sleep(Duration::from_secs(3));
-    let after = footprint();
-    let [kilobytes, threads, descriptors] = [0, 1, 2].map(|at| (after[at] - before[at]) / SIDE_BY_SIDE as f64);
-    println!("each of {SIDE_BY_SIDE} idle: {kilobytes:.0} KB, {threads:.1} threads, {descriptors:.1} descriptors");
+    let idle_mb = (resident_mb() - before_mb) / SIDE_BY_SIDE as f64;
     drop(brokers);
 
-    let (median, slowest) = time(TESTS, || drop(Broker::builder().nodes(3).start().unwrap()));
-    println!("start and stop of three nodes: {median:.0} ms (the slowest of {TESTS} {slowest:.0})");
-    let (kohort, slowest) = time(TESTS, || exercise(start().bootstrap_servers()));
-    println!("an rdkafka test: {kohort:.0} ms (the slowest of {TESTS} {slowest:.0})");
-    let (mock, _) = time(TESTS, || {
-        let cluster = MockCluster::new(1).unwrap();
-        cluster.create_topic("orders", PARTITIONS, 1).unwrap();
-        exercise(&cluster.bootstrap_servers());
+    let figures = serde_json::json!({
+        "start_ms": start_ms,
+        "idle_mb": idle_mb,
+        "cluster_ms": median_ms(TESTS, || drop(Broker::builder().nodes(3).start().unwrap())),
+        "test_ms": median_ms(TESTS, || exercise(start().bootstrap_servers())),
+        "mock_test_ms": median_ms(TESTS, || {
+            let cluster = MockCluster::new(1).unwrap();
+            cluster.create_topic("orders", PARTITIONS, 1).unwrap();
+            exercise(&cluster.bootstrap_servers());
+        }),
     });
-    println!("the same with MockCluster: {mock:.0} ms, {:.1} times as long", mock / kohort);
+    println!("{figures}");
 }

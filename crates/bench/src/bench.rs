@@ -1,9 +1,12 @@
 //! What a row has to work with: one broker in one mode, and the rules of measuring.
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use kohort_client::Connection;
+use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 
 use crate::brokers::machine::{Cores, Place, Process};
 use crate::brokers::{Broker, Peer};
@@ -23,30 +26,67 @@ pub struct Bench<'a> {
     broker: Option<Broker>,
     /// How many nodes the next broker will have.
     nodes: usize,
-    /// Whether it will have a listener with TLS.
+    /// Whether it will have a listener with TLS, and whether this row uses it.
     has_tls: bool,
-    /// Whether `broker` is the one that the steady rows share.
-    shared: bool,
+    uses_tls: bool,
+    /// The mode of `broker`, if it is the one that the steady rows share.
+    shared: Option<Mode>,
+    /// Held while rows that run beside this one must wait to be [`alone`](Self::alone).
+    overlap: Option<OwnedRwLockReadGuard<()>>,
+    still_compiling: Cell<bool>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(options: &'a Options, cores: &'a Cores, peer: &'a Peer, mode: Mode) -> Self {
-        Self { options, cores, peer, mode, broker: None, nodes: 1, has_tls: false, shared: false }
+        let (broker, shared, overlap, still_compiling) = Default::default();
+        Self {
+            options,
+            cores,
+            peer,
+            mode,
+            broker,
+            nodes: 1,
+            has_tls: false,
+            uses_tls: false,
+            shared,
+            overlap,
+            still_compiling,
+        }
     }
 
     pub fn use_nodes(&mut self, nodes: usize) {
-        self.shared &= nodes == self.nodes;
+        self.shared.take_if(|_| nodes != self.nodes);
         self.nodes = nodes;
     }
 
-    pub fn use_tls(&mut self, has_tls: bool) {
-        self.shared &= has_tls == self.has_tls;
+    /// Before the first row, so that rows with TLS and without can share a broker.
+    pub fn listen_for_tls(&mut self, has_tls: bool) {
         self.has_tls = has_tls;
     }
 
-    /// For a partition's records, which go over TLS if the broker has it.
+    pub fn use_tls(&mut self, uses_tls: bool) {
+        self.uses_tls = uses_tls;
+    }
+
+    pub fn overlap(&mut self, share: OwnedRwLockReadGuard<()>) {
+        self.overlap = Some(share);
+    }
+
+    /// Waits until each row that runs beside this one has also come here, or ended. They wait while the result is kept.
+    pub async fn alone(&mut self) -> Option<OwnedRwLockWriteGuard<()>> {
+        let gate = Arc::clone(OwnedRwLockReadGuard::rwlock(&self.overlap.take()?));
+        Some(gate.write_owned().await)
+    }
+
+    /// Tells whether one of the row's warm-ups ran out of time.
+    pub fn end_row(&mut self) -> bool {
+        self.overlap = None;
+        self.still_compiling.take()
+    }
+
+    /// For a partition's records, which go over TLS if the row uses it.
     pub async fn connect_for_records(&self, topic: &str, partition: i32) -> Result<Connection> {
-        match self.broker.as_ref().and_then(|broker| broker.secured.as_ref()) {
+        match self.broker.as_ref().and_then(|broker| broker.secured.as_ref()).filter(|_| self.uses_tls) {
             Some(secured) => secured.connect().await,
             None => self.routes().to_leader(topic, partition).await,
         }
@@ -55,14 +95,23 @@ impl<'a> Bench<'a> {
     /// Connects to the broker that the steady rows share, as a JVM stays warm from one to the next. A single node is
     /// pinned.
     pub async fn shared_broker(&mut self) -> Result<Connection> {
-        if self.shared { self.connect().await } else { self.share_broker(&[]).await }
+        self.shared_broker_with(&[]).await
+    }
+
+    /// The same, where every row that shares it gives these settings.
+    pub async fn shared_broker_with(&mut self, settings: &[(&str, &str)]) -> Result<Connection> {
+        if self.peer.is_kafka() && (self.shared, self.mode) == (Some(Mode::Unsynced), Mode::Synced) {
+            wire::configs::sync_every_write(self.routes().addresses).await?;
+            self.shared = Some(Mode::Synced);
+        }
+        if self.shared == Some(self.mode) { self.connect().await } else { self.share_broker(settings).await }
     }
 
     /// Replaces the shared broker with one that has these settings.
     pub async fn share_broker(&mut self, settings: &[(&str, &str)]) -> Result<Connection> {
         let place = if self.nodes == 1 { Place::Broker } else { Place::Anywhere };
         let connection = self.own_broker(place, settings).await?;
-        self.shared = true;
+        self.shared = Some(self.mode);
         Ok(connection)
     }
 
@@ -87,13 +136,13 @@ impl<'a> Bench<'a> {
     }
 
     pub fn stop_broker(&mut self) -> Result<()> {
-        (self.broker, self.shared) = (None, false);
+        (self.broker, self.shared) = (None, None);
         self.cores.move_to(Place::Anywhere)
     }
 
     /// Keeps later rows off a broker that failed one, and returns its last words.
     pub fn abandon_broker(&mut self) -> String {
-        self.shared = false;
+        self.shared = None;
         self.broker.take().map(|broker| broker.last_output()).unwrap_or_default()
     }
 
@@ -157,6 +206,7 @@ impl<'a> Bench<'a> {
             }
             if started.elapsed() >= self.options.warm_time {
                 eprintln!("  {} is still compiling; a longer --warm-seconds may improve its figure", self.peer.name);
+                self.still_compiling.set(true);
                 break;
             }
         }

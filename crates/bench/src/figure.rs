@@ -4,27 +4,43 @@ use serde::{Deserialize, Serialize};
 
 use crate::floors::Floor;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Figure {
-    #[serde(skip)]
+    /// As the reader sees it. Brokers' figures are paired by it.
     pub work: String,
     pub value: f64,
-    #[serde(skip)]
     pub unit: Unit,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<Target>,
     #[serde(skip)]
     pub floor: Option<Floor>,
-    #[serde(flatten)]
+    /// What `floor` came to in the same run, in `unit`.
+    #[serde(rename = "floor", skip_serializing_if = "Option::is_none")]
+    pub floor_value: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// Whether the warm-up ran out before a JVM's compilers went quiet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub still_compiling: bool,
     /// Seconds since the row began, each with a value in `unit`. The page draws them as a line.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub series: Vec<(f64, f64)>,
 }
 
 impl Figure {
     pub fn new(work: impl Into<String>, value: f64, unit: Unit) -> Self {
-        Self { work: work.into(), value, unit, target: None, floor: None, usage: None, series: Vec::new() }
+        let (work, series) = (work.into(), Vec::new());
+        Self {
+            work,
+            value,
+            unit,
+            target: None,
+            floor: None,
+            floor_value: None,
+            usage: None,
+            still_compiling: false,
+            series,
+        }
     }
 
     pub fn request_rate(work: impl Into<String>, usage: Usage) -> Self {
@@ -52,11 +68,12 @@ impl Figure {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
     TimesKafka(f64),
     AtMost(f64),
+    AtLeast(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,9 +92,13 @@ pub enum Unit {
 }
 
 impl Unit {
+    pub fn is_rate(self) -> bool {
+        matches!(self, Self::PerSecond | Self::MegabytesPerSecond)
+    }
+
     /// How many times better `value` is than `other`.
     pub fn advantage(self, value: f64, other: f64) -> f64 {
-        if matches!(self, Self::PerSecond | Self::MegabytesPerSecond) { value / other } else { other / value }
+        if self.is_rate() { value / other } else { other / value }
     }
 
     pub fn show(self, value: f64) -> String {
@@ -97,7 +118,7 @@ impl Unit {
 }
 
 /// What one run cost.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Usage {
     pub seconds: f64,
     pub requests: u64,

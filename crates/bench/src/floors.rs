@@ -9,7 +9,6 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
-use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Barrier, oneshot};
@@ -48,17 +47,10 @@ enum Probe {
     Write { synced: bool },
 }
 
-#[derive(Serialize)]
-pub struct MachineFigure {
-    pub work: String,
-    pub value: f64,
-    pub unit: Unit,
-}
-
 pub struct Floors<'a> {
     options: &'a Options,
     cores: &'a Cores,
-    measured: BTreeMap<Probe, Figure>,
+    measured: BTreeMap<Probe, f64>,
 }
 
 impl<'a> Floors<'a> {
@@ -77,11 +69,6 @@ impl<'a> Floors<'a> {
         })
     }
 
-    pub fn measured(&self) -> Vec<MachineFigure> {
-        let figures = self.measured.values().cloned();
-        figures.map(|Figure { work, value, unit, .. }| MachineFigure { work, value, unit }).collect()
-    }
-
     async fn round_trip_ms(&mut self, synced: bool) -> Result<f64> {
         let fsync_ms = if synced { self.probe(Probe::Fsync).await? } else { 0.0 };
         Ok(1e3 / self.probe(Probe::Echo { connections: 1 }).await? + fsync_ms)
@@ -93,9 +80,10 @@ impl<'a> Floors<'a> {
             for _ in 1..self.options.runs {
                 best = best.or_better(self.run(probe).await?);
             }
-            self.measured.insert(probe, best);
+            eprintln!("  {}: {}", best.work, best.unit.show(best.value));
+            self.measured.insert(probe, best.value);
         }
-        Ok(self.measured[&probe].value)
+        Ok(self.measured[&probe])
     }
 
     async fn run(&self, probe: Probe) -> Result<Figure> {

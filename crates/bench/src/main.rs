@@ -1,4 +1,7 @@
-//! Measures Kafka-compatible brokers side by side. `docs/benchmarks.md` gives the method.
+//! Measures Kafka-compatible brokers side by side. `docs/benchmarking.md` gives the method.
+//!
+//! [`schedule`] runs each of the [`rows`] on each broker. That gives [`results`], which [`report`] judges against the
+//! targets, and from which [`page`] writes `docs/benchmarks.md`.
 //!
 //! It must know no more of a broker than how to start it: all load goes over the Kafka protocol, alike for each. The
 //! one exception is the `assignors` row, which calls each broker's assignors directly.
@@ -9,75 +12,66 @@ mod figure;
 mod floors;
 mod load;
 mod options;
+mod page;
 mod report;
+mod results;
 mod rows;
+mod schedule;
 mod wire;
 
+use std::path::Path;
 use std::process::ExitCode;
-use std::time::Instant;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::bench::Bench;
-use crate::brokers::machine::{Cores, raise_open_file_limit};
-use crate::floors::Floors;
-use crate::options::{Mode, Options};
+use crate::brokers::machine::raise_open_file_limit;
+use crate::options::Options;
 use crate::report::Report;
+use crate::results::Results;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
-    let options = Options::parse();
+    let (options, repository) = (Options::parse(), Path::new("."));
+    if options.list {
+        options.rows().iter().for_each(|row| println!("{row}"));
+    } else if options.only_writes_page() {
+        let runs = options.merge.iter().map(|path| Results::read(path)).collect::<Result<Vec<_>>>()?;
+        page::update(repository, &Vec::from_iter(runs.iter().flat_map(Results::all).cloned()))?;
+    } else {
+        return measure(&options, options.record.then_some(repository)).await;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn measure(options: &Options, repository: Option<&Path>) -> Result<ExitCode> {
     if cfg!(debug_assertions) {
         eprintln!("This is a debug build, so it measures itself. Build with --release.");
     }
+    let peers = options.peers()?;
+    let record = |new: &[_]| repository.map_or(Ok(()), |repository| page::update(repository, new));
+    // A page that cannot be written should not cost a row to find out.
+    record(&[])?;
     raise_open_file_limit();
+
+    let mut results = Results::default();
+    let run = schedule::run(options, &peers, |measurement| {
+        let new = [measurement];
+        results.merge(&new);
+        record(&new)
+    });
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // Dropping the comparison stops its brokers and removes their data.
-    let report = tokio::select! {
-        report = compare(&options) => report?,
-        _ = interrupt.recv() => bail!("interrupted"),
-        _ = terminate.recv() => bail!("terminated"),
+    // Dropping the run stops its brokers and removes their data.
+    let outcome = tokio::select! {
+        outcome = run => outcome.map(|()| None),
+        _ = interrupt.recv() => Ok(Some("interrupted")),
+        _ = terminate.recv() => Ok(Some("terminated")),
     };
-    if options.json {
-        println!("{}", serde_json::to_string_pretty(&report)?);
-    } else {
-        print!("{}", report.markdown());
+    let report = Report::new(&results, &peers[0].name);
+    print!("{}", if options.json { results.json()? } else { report.markdown() });
+    if let Some(cause) = outcome? {
+        bail!(cause);
     }
     Ok(if report.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-async fn compare(options: &Options) -> Result<Report> {
-    let peers = options.peers()?;
-    let cores = Cores::find()?;
-    let mut report = Report::new(&peers);
-    for mode in [Mode::Synced, Mode::Unsynced, Mode::Defaults] {
-        for peer in peers.iter().filter(|peer| peer.runs_in(mode, &options.modes)) {
-            let mut bench = Bench::new(options, &cores, peer, mode);
-            for row in options.rows().into_iter().filter(|row| row.runs_in(mode, &options.modes)) {
-                let title = format!("{row}, {mode}, {}", peer.name);
-                if let Some(reason) = row.obstacle(peer, options) {
-                    eprintln!("{title}: skipped, as {reason}");
-                    continue;
-                }
-                let started = Instant::now();
-                let outcome = tokio::time::timeout(options.row_timeout(row), row.run(&mut bench)).await;
-                match outcome.unwrap_or_else(|_| Err(anyhow!("timed out"))) {
-                    Ok(figures) => {
-                        let values: Vec<_> = figures.iter().map(|figure| figure.unit.show(figure.value)).collect();
-                        eprintln!("{title}: {} (took {:.0?})", values.join("; "), started.elapsed());
-                        report.add(row, mode, &peer.name, figures);
-                    }
-                    Err(error) => {
-                        eprintln!("{title}: FAILED: {error:#}\n{}", bench.abandon_broker());
-                        report.fail(row, mode, &peer.name, &error);
-                    }
-                }
-            }
-        }
-    }
-    let mut floors = Floors::new(options, &cores);
-    report.judge(&mut floors).await?;
-    Ok(report)
 }

@@ -125,6 +125,21 @@ impl Cores {
     }
 }
 
+/// What a reader needs to know of this machine, and nothing that names it.
+pub fn description() -> Result<String> {
+    let field = |file, name| {
+        let text = fs::read_to_string(file).ok()?;
+        Some(text.lines().find(|line| line.starts_with(name))?.split_once(':')?.1.trim().to_owned())
+    };
+    let cores = Cores::find()?.0.len();
+    let processor = field("/proc/cpuinfo", "model name").unwrap_or(std::env::consts::ARCH.to_owned());
+    let memory = field("/proc/meminfo", "MemTotal").context("cannot read /proc/meminfo")?;
+    let gibibytes = memory.trim_end_matches(" kB").parse::<f64>()? / (1024.0 * 1024.0);
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease")?;
+    let linux = Vec::from_iter(release.split('.').take(2)).join(".");
+    Ok(format!("{cores} cores of {processor} with {gibibytes:.0} GiB of memory, under Linux {linux}"))
+}
+
 /// Some rows hold a thousand sockets, and brokers inherit the limit. A row that lacks descriptors says so itself.
 pub fn raise_open_file_limit() {
     let mut limit = getrlimit(Resource::Nofile);

@@ -48,12 +48,10 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     }
     bench.stop_broker()?;
     let [without, with] = least_us;
-    let figures = WORKS.into_iter().zip(without).zip(with).flat_map(|((work, without), with)| {
-        let bound = Figure::new(format!("CPU for {work}, under 10,000 ACLs"), with, Unit::Microseconds);
-        [
-            Figure::new(format!("CPU for {work}"), without, Unit::Microseconds),
-            bound.target(Target::AtMost(without * 1.05)),
-        ]
+    let figures = WORKS.into_iter().zip(without).zip(with).map(|((work, without), with)| {
+        eprintln!("  {work}: {without:.2} µs without, {with:.2} µs with");
+        let work = format!("What 10,000 ACLs add to the CPU for {work}");
+        Figure::new(work, 100.0 * (with / without - 1.0), Unit::Percent).target(Target::AtMost(5.0))
     });
     Ok(figures.collect())
 }

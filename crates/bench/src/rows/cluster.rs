@@ -138,7 +138,7 @@ pub async fn idle(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
 
 pub async fn saturation(bench: &mut Bench<'_>) -> Result<Figure> {
     let admin = &mut bench.own_broker(Place::Anywhere, &[]).await?;
-    let (routes, load_time) = (bench.routes(), bench.options.load_time);
+    let (routes, load_time) = (bench.routes(), bench.options.long_time());
     let topic = routes.create_topic(admin, 1).await?;
     let batch = Batch::random(16_000)?;
     let first = routes.sum_of_epochs().await?;

@@ -8,7 +8,9 @@ mod consumer_groups;
 mod coordinator;
 mod cores;
 mod delivery;
+mod image;
 mod kafka_tools;
+mod kit;
 mod large_log;
 mod live_writes;
 mod logins;
@@ -25,7 +27,7 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::bench::Bench;
 use crate::brokers::{Kind, Peer};
@@ -34,7 +36,7 @@ use crate::options::{Mode, Options};
 
 const CLUSTER_NODES: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Row {
     Start,
@@ -61,7 +63,10 @@ pub enum Row {
     Isolation,
     Logins,
     Views,
+    Kit,
+    Image,
     Rebalance,
+    OtherRebalances,
     Acls,
     Payloads,
     LargeLog,
@@ -91,7 +96,32 @@ impl Row {
         Ok(self.measure(bench).await?.into_iter().map(label).collect())
     }
 
-    fn has_tls(self) -> bool {
+    /// Rows of one stage share a broker, in both modes if it is Kafka. A stage goes by the name of its first row.
+    pub fn stage(self) -> Self {
+        match self {
+            // Kafka has a setting of its own for it.
+            Self::SerialTransactions => self,
+            _ if (Self::Heartbeats..=Self::TlsFetch).contains(&self) => Self::Heartbeats,
+            Self::ClusterSmallProduce | Self::ClusterLargeProduce => Self::ClusterCommits,
+            _ => self,
+        }
+    }
+
+    /// Whether it takes so long before or between its timed moments that all brokers and modes run it at once.
+    pub fn overlaps(self) -> bool {
+        matches!(self, Self::RestartAfterLoad | Self::Rebalance | Self::OtherRebalances)
+    }
+
+    /// Whether it runs on `rival` as well as on the broker that is held to the targets.
+    pub fn is_compared_with(self, rival: &Peer) -> bool {
+        match self {
+            Self::IdleMembers | Self::Isolation | Self::Logins | Self::Views | Self::Soak => false,
+            Self::Kit | Self::Image | Self::Acls | Self::ClusterSaturation | Self::ClusterIdle => false,
+            _ => rival.is_kafka() || self <= Self::IdlePartitions,
+        }
+    }
+
+    pub fn has_tls(self) -> bool {
         matches!(self, Self::TlsProduce | Self::TlsFetch | Self::Logins)
     }
 
@@ -127,7 +157,9 @@ impl Row {
             Self::Isolation => consumer_groups::isolation(bench).await,
             Self::Logins => logins::run(bench).await,
             Self::Views => views::run(bench).await,
-            Self::Rebalance => rebalance::run(bench).await,
+            Self::Kit => kit::run(bench),
+            Self::Image => image::run(bench),
+            Self::Rebalance | Self::OtherRebalances => rebalance::run(bench, self).await,
             Self::Acls => acls::run(bench).await,
             Self::Payloads => payloads::run(bench).await,
             Self::LargeLog => large_log::run(bench).await,
@@ -156,9 +188,13 @@ impl Row {
             | Self::Logins
             | Self::Views
             | Self::Cores
+            | Self::Kit
+            | Self::Image
             | Self::Rebalance
             | Self::Soak
+            | Self::OtherRebalances
             | Self::ClusterIdle => mode == Mode::Defaults,
+            Self::ClusterStart | Self::ClusterFailover | Self::ClusterSaturation => mode == chosen[0],
             _ => chosen.contains(&mode),
         }
     }
@@ -195,7 +231,11 @@ impl Row {
             Self::KafkaTools if options.kafka.is_none() => Some("the tools come with --kafka"),
             Self::Soak if !matches!(peer.kind, Kind::Kohort { .. }) => Some("its target is Kohort's own"),
             Self::Logins if peer.is_kafka() => Some("its target is Kohort's own"),
-            Self::Views | Self::Cores if !matches!(peer.kind, Kind::Kohort { .. }) => Some("only Kohort has them"),
+            Self::Views | Self::Cores | Self::Kit | Self::Image if !matches!(peer.kind, Kind::Kohort { .. }) => {
+                Some("only Kohort has that")
+            }
+            Self::Kit if options.kit.is_none() => Some("there is no --kit"),
+            Self::Image if !image::has_engine() => Some("no Docker engine answers"),
             Self::Isolation if peer.is_kafka() && options.scaled(consumer_groups::LARGE_GROUP_PARTITIONS) > 10_000 => {
                 Some("Kafka holds a file open for each partition; try --scale 0.1")
             }

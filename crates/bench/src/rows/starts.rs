@@ -78,7 +78,7 @@ pub async fn form_groups(bench: &Bench<'_>, topic: &str, groups: &[Committed]) -
 
 /// Loading should take as long as the live offsets need, however many commits led up to them.
 pub async fn restart_after_load(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
-    let (partitions, load_time) = (50, bench.options.load_time);
+    let (partitions, load_time) = (50, bench.options.long_time());
     let topic = topics::create(&mut bench.own_broker(Place::Anywhere, &[]).await?, partitions).await?;
     let mut lanes = committers(bench, CONNECTIONS, &topic, partitions).await?;
     load::drive(&mut lanes, 1, load_time).await?;
@@ -89,12 +89,15 @@ pub async fn restart_after_load(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
 
 async fn restart(bench: &mut Bench<'_>, work: String, groups: &[Committed]) -> Result<[Figure; 2]> {
     bench.broker().kill();
+    let _alone = bench.alone().await;
     let started = Instant::now();
     bench.broker().spawn()?;
     bench.broker().await_listener().await?;
     read_back(bench, groups).await?;
     let time = Figure::new(work, elapsed_ms(started), Unit::Milliseconds).target(Target::TimesKafka(20.0));
-    Ok([time, memory(bench.process()?.rss_mb()?, 5.0)])
+    let rss_mb = bench.process()?.rss_mb()?;
+    bench.stop_broker()?;
+    Ok([time, memory(rss_mb, 5.0)])
 }
 
 async fn read_back(bench: &Bench<'_>, groups: &[Committed]) -> Result<()> {

@@ -8,7 +8,6 @@ use kohort_client::Connection;
 
 use super::delivery::park;
 use crate::bench::Bench;
-use crate::brokers::machine::Place;
 use crate::figure::{Figure, Target, Unit, elapsed_ms, median};
 use crate::load;
 use crate::wire::transactions::{RECORDS, Transactor};
@@ -20,10 +19,8 @@ const TARGET: Target = Target::TimesKafka(3.0);
 const NO_BACKOFF: [(&str, &str); 1] = [("add.partitions.to.txn.retry.backoff.ms", "1")];
 
 pub async fn rate(bench: &mut Bench<'_>, count: usize) -> Result<Figure> {
-    let admin = &mut match count {
-        1 if bench.peer.is_kafka() && bench.peer.takes("{dir}") => bench.own_broker(Place::Broker, &NO_BACKOFF).await?,
-        _ => bench.shared_broker().await?,
-    };
+    let settings: &[_] = if count == 1 && bench.peer.is_kafka() { &NO_BACKOFF } else { &[] };
+    let admin = &mut bench.shared_broker_with(settings).await?;
     let work =
         if count == 1 { "Transactions, one producer".into() } else { format!("Transactions, {count} producers") };
     let topic = topics::create(admin, RECORDS.len()).await?;

@@ -1,5 +1,6 @@
 //! The requests that the rows are made of. Every broker gets the same versions, and any error in a reply is a failure.
 
+pub mod configs;
 pub mod groups;
 pub mod offsets;
 pub mod records;
@@ -45,6 +46,7 @@ apis! {
     CreateAclsRequest 3 |r| r.results.iter().map(|a| a.error_code);
     CreateTopicsRequest 5 |r| r.topics.iter().map(|t| t.error_code);
     DeleteTopicsRequest 4 |r| r.responses.iter().map(|t| t.error_code);
+    DescribeConfigsRequest 4 |r| r.results.iter().map(|c| c.error_code);
     DescribeGroupsRequest 5 |r| r.groups.iter().map(|g| g.error_code);
     DescribeQuorumRequest 1 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
     EndTxnRequest 5 |r| [r.error_code];

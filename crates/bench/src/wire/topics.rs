@@ -1,13 +1,11 @@
 use anyhow::{Context, Result};
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
-use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::*;
 use kohort_client::{Connection, text};
 
-use super::{PATIENCE, call, unique_name, when_ready};
+use super::{PATIENCE, call, configs, unique_name, when_ready};
 
-const TOPIC_RESOURCE: i8 = 2;
 pub const LATEST: i64 = -1;
 
 /// Creates a topic with a new name on a single node, and waits until all its partitions are served.
@@ -57,13 +55,7 @@ pub async fn create_many(connection: &mut Connection, partitions: usize) -> Resu
 }
 
 pub async fn configure(connection: &mut Connection, topic: &str, settings: &[(&str, &str)]) -> Result<()> {
-    let set =
-        |&(key, value): &(&str, &str)| AlterableConfig::default().with_name(text(key)).with_value(Some(text(value)));
-    let resource = AlterConfigsResource::default()
-        .with_resource_type(TOPIC_RESOURCE)
-        .with_resource_name(text(topic))
-        .with_configs(settings.iter().map(set).collect());
-    call(connection, &IncrementalAlterConfigsRequest::default().with_resources(vec![resource])).await.map(drop)
+    configs::set(connection, configs::TOPIC, topic, settings).await
 }
 
 pub async fn delete(connection: &mut Connection, topic: &str) -> Result<()> {

@@ -1,20 +1,23 @@
 //! Real consumers: three share a topic, a fourth joins, one leaves, and so on. Each change is timed until every
 //! partition has one owner and shares are even.
 
+mod cases;
+
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::builder::PossibleValuesParser;
-use clap::{Args, ValueEnum};
 use kohort_client::Connection;
-use kohort_workers::{Client, Commit, Group, Mode, Options, Report, WorkerId};
+use kohort_workers::{Commit, Group, Mode, Options, Report, WorkerId};
 use tokio::time::{sleep, timeout};
 
+pub use self::cases::Choices;
+use self::cases::{Case, Traffic};
+use super::Row;
 use crate::bench::Bench;
 use crate::brokers::machine::Place;
-use crate::figure::{Figure, Target, Unit};
+use crate::figure::{Figure, Unit};
 use crate::load;
 use crate::wire::records::{self, Batch};
 use crate::wire::{self, PATIENCE, topics};
@@ -29,99 +32,13 @@ const QUICK_KAFKA: [(&str, &str); 3] = [
     ("group.consumer.assignment.interval.ms", "0"),
 ];
 
-#[derive(Args)]
-#[command(next_help_heading = "The rebalance row")]
-pub struct Choices {
-    /// Client libraries, as built by tests/clients/install
-    #[arg(long, value_delimiter = ',', default_value = "java,confluent-kafka,franz-go")]
-    #[arg(value_parser = PossibleValuesParser::new(Client::ALL.map(|client| client.name)))]
-    clients: Vec<String>,
-    #[arg(long, value_delimiter = ',', default_value = "eager,cooperative,consumer")]
-    #[arg(value_parser = ["eager", "cooperative", "consumer"])]
-    protocols: Vec<String>,
-    #[arg(long, value_delimiter = ',', default_value = "idle,busy")]
-    traffic: Vec<Traffic>,
-    /// Each round is one join and one leave
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    rounds: u32,
-    /// The least time between changes. The default lets each member send its first heartbeat
-    #[arg(long, default_value_t = 3500, value_parser = clap::value_parser!(u64).range(200..=10_000))]
-    rest_ms: u64,
-    /// How many groups to run at once
-    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
-    side_by_side: u32,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Traffic {
-    Idle,
-    Busy,
-}
-
-#[derive(Clone, Copy)]
-struct Case {
-    client: Client,
-    mode: Mode,
-    traffic: Traffic,
-}
-
-impl Choices {
-    /// More than any broker that works needs.
-    pub fn time_limit(&self) -> Duration {
-        Duration::from_secs(120) * self.rounds * (self.cases().len() as u32).div_ceil(self.side_by_side)
-    }
-
-    fn cases(&self) -> Vec<Case> {
-        let mut cases = Vec::new();
-        for &traffic in &self.traffic {
-            for client in Client::ALL.into_iter().filter(|client| self.clients.iter().any(|name| name == client.name)) {
-                let chosen = |mode: &&Mode| self.protocols.contains(&format!("{mode:?}").to_lowercase());
-                cases.extend(client.modes.iter().filter(chosen).map(|&mode| Case { client, mode, traffic }));
-            }
-        }
-        cases
-    }
-}
-
-impl Case {
-    fn title(self) -> String {
-        let protocol = match self.mode {
-            Mode::Eager => "eager",
-            Mode::Cooperative => "cooperative",
-            Mode::Consumer => "KIP-848",
-        };
-        let traffic = if self.traffic == Traffic::Idle { "idle" } else { "records flowing" };
-        format!("Rebalance, {}, {protocol}, {traffic}", self.client.name)
-    }
-
-    fn target(self) -> Target {
-        let main_client = [Client::JAVA, Client::CONFLUENT_KAFKA].contains(&self.client);
-        let (idle, busy) = match self.mode {
-            Mode::Consumer => (15.0, 10.0),
-            Mode::Eager if main_client => (10.0, 2.0),
-            Mode::Cooperative if main_client => (3.0, 2.0),
-            _ => (1.0, 1.0),
-        };
-        Target::TimesKafka(if self.traffic == Traffic::Idle { idle } else { busy })
-    }
-
-    /// Whole heartbeat intervals of Kafka's. A classic member's heartbeats and commits repeat their pattern in 15 s.
-    fn pause_range(self) -> Duration {
-        Duration::from_secs(match (self.mode, self.traffic) {
-            (Mode::Consumer, _) => 5,
-            (_, Traffic::Idle) => 6,
-            (_, Traffic::Busy) => 15,
-        })
-    }
-}
-
-pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
-    let cases = bench.options.rebalance.cases();
-    let mut figures = measure(bench, &cases, &[]).await?;
+pub async fn run(bench: &mut Bench<'_>, row: Row) -> Result<Vec<Figure>> {
+    let cases = bench.options.rebalance.cases(row);
+    let mut figures = measure(bench, row, &cases, &[]).await?;
 
     let kip_848 = |case: &&Case| case.mode == Mode::Consumer;
     let again = if bench.peer.is_kafka() {
-        measure(bench, &Vec::from_iter(cases.iter().filter(kip_848).copied()), &QUICK_KAFKA).await?
+        measure(bench, row, &Vec::from_iter(cases.iter().filter(kip_848).copied()), &QUICK_KAFKA).await?
     } else {
         cases.iter().zip(&figures).filter(|(case, _)| kip_848(case)).map(|(_, figure)| figure.clone()).collect()
     };
@@ -135,7 +52,7 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
 }
 
 /// One figure for each case, in order.
-async fn measure(bench: &mut Bench<'_>, cases: &[Case], settings: &[(&str, &str)]) -> Result<Vec<Figure>> {
+async fn measure(bench: &mut Bench<'_>, row: Row, cases: &[Case], settings: &[(&str, &str)]) -> Result<Vec<Figure>> {
     let (choices, mut figures) = (&bench.options.rebalance, Vec::new());
     if !cases.is_empty() {
         bench.own_broker(Place::Anywhere, settings).await?;
@@ -148,9 +65,13 @@ async fn measure(bench: &mut Bench<'_>, cases: &[Case], settings: &[(&str, &str)
         }
         load::all(trials.iter_mut().map(async |trial| trial.settle().await.with_context(|| trial.case.title())))
             .await?;
+        drop(bench.alone().await);
         let runs = trials.iter_mut().zip(0..).map(async |(trial, seed)| {
             let connection = bench.connect().await?;
-            trial.run(connection, choices, seed).await.with_context(|| trial.case.title())
+            trial
+                .run(connection, choices.rounds(row), Duration::from_millis(choices.rest_ms), seed)
+                .await
+                .with_context(|| trial.case.title())
         });
         load::all(runs).await?;
         for Trial { case, group, topic, joins_ms, leaves_ms, .. } in trials {
@@ -211,11 +132,11 @@ impl Trial {
         Ok(trial)
     }
 
-    async fn run(&mut self, connection: Connection, choices: &Choices, seed: u64) -> Result<()> {
+    async fn run(&mut self, connection: Connection, rounds: u32, rest: Duration, seed: u64) -> Result<()> {
         let (topic, produced, producing) =
             (self.topic.clone(), Cell::new(0), Cell::new(self.case.traffic == Traffic::Busy));
         let changes = async {
-            self.make_changes(choices.rounds, Duration::from_millis(choices.rest_ms), seed).await?;
+            self.make_changes(rounds, rest, seed).await?;
             producing.set(false);
             Ok(())
         };
