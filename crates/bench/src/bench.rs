@@ -59,6 +59,10 @@ impl<'a> Bench<'a> {
         self.nodes = nodes;
     }
 
+    pub fn nodes(&self) -> usize {
+        self.nodes
+    }
+
     /// Before the first row, so that rows with TLS and without can share a broker.
     pub fn listen_for_tls(&mut self, has_tls: bool) {
         self.has_tls = has_tls;

@@ -25,6 +25,16 @@ impl Process {
         cpu_time_in(&self.read("stat")?)
     }
 
+    /// The CPU time of each thread that is still running, by its id, to the nanosecond.
+    pub fn thread_times(self) -> Vec<(u32, Duration)> {
+        let time = |thread: fs::DirEntry| {
+            let nanoseconds =
+                fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse().ok()?;
+            Some((thread.file_name().to_str()?.parse().ok()?, Duration::from_nanos(nanoseconds)))
+        };
+        fs::read_dir(format!("/proc/{}/task", self.0)).into_iter().flatten().flatten().filter_map(time).collect()
+    }
+
     pub fn threads(self) -> Result<Vec<Thread>> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.0))?.flatten();
         // A thread may end before it is read.

@@ -17,6 +17,7 @@ mod logins;
 mod payloads;
 pub mod rebalance;
 mod rejoin;
+mod scale;
 mod soak;
 mod starts;
 mod throughput;
@@ -68,6 +69,9 @@ pub enum Row {
     Rebalance,
     OtherRebalances,
     Acls,
+    ManyTopics,
+    ManyOffsets,
+    ManyMembers,
     Payloads,
     LargeLog,
     KafkaTools,
@@ -80,6 +84,7 @@ pub enum Row {
     ClusterFailover,
     ClusterSaturation,
     ClusterIdle,
+    ClusterManyTopics,
 }
 
 impl Row {
@@ -161,6 +166,10 @@ impl Row {
             Self::Image => image::run(bench),
             Self::Rebalance | Self::OtherRebalances => rebalance::run(bench, self).await,
             Self::Acls => acls::run(bench).await,
+            Self::ManyTopics => scale::topics::run(bench).await,
+            Self::ManyOffsets => scale::groups::run(bench).await,
+            Self::ManyMembers => scale::members::run(bench).await,
+            Self::ClusterManyTopics => scale::cluster::run(bench).await,
             Self::Payloads => payloads::run(bench).await,
             Self::LargeLog => large_log::run(bench).await,
             Self::KafkaTools => kafka_tools::run(bench).await,
@@ -191,6 +200,10 @@ impl Row {
             | Self::Kit
             | Self::Image
             | Self::Rebalance
+            | Self::ManyTopics
+            | Self::ManyOffsets
+            | Self::ManyMembers
+            | Self::ClusterManyTopics
             | Self::Soak
             | Self::OtherRebalances
             | Self::ClusterIdle => mode == Mode::Defaults,
@@ -219,6 +232,13 @@ impl Row {
                 Some("only Kohort and Kafka can be given a certificate")
             }
             _ if needs_process && matches!(peer.kind, Kind::Running { .. }) => Some("it needs the broker's process"),
+            Self::RestartAfterLoad | Self::Compaction if !peer.takes("{dir}") => Some("it needs the broker's disk"),
+            Self::ManyTopics | Self::ManyOffsets | Self::ManyMembers
+                if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) =>
+            {
+                Some("it sets the broker's settings")
+            }
+            Self::ClusterManyTopics if peer.is_kafka() => Some("its target is Kohort's own"),
             Self::RestartAfterLoad | Self::Compaction | Self::LargeLog if !peer.takes("{dir}") => {
                 Some("it needs the broker's disk")
             }

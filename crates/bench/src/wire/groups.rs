@@ -89,8 +89,12 @@ impl Member {
 }
 
 pub fn assignment(topic: &str, partitions: impl IntoIterator<Item = i32>) -> Result<Bytes> {
-    let topic = TopicPartition::default().with_topic(text(topic)).with_partitions(partitions.into_iter().collect());
-    embed(&ConsumerProtocolAssignment::default().with_assigned_partitions(vec![topic]))
+    assignment_of([(topic, partitions.into_iter().collect())])
+}
+
+pub fn assignment_of<'a>(topics: impl IntoIterator<Item = (&'a str, Vec<i32>)>) -> Result<Bytes> {
+    let topic = |(name, partitions)| TopicPartition::default().with_topic(text(name)).with_partitions(partitions);
+    embed(&ConsumerProtocolAssignment::default().with_assigned_partitions(topics.into_iter().map(topic).collect()))
 }
 
 /// The consumer protocol's messages travel as bytes, behind their version.

@@ -42,13 +42,32 @@ macro_rules! apis {
 }
 
 apis! {
+    AddOffsetsToTxnRequest 3 |r| [r.error_code];
+    AddPartitionsToTxnRequest 3 |r| r.results_by_topic_v3_and_below.iter()
+        .flat_map(|t| &t.results_by_partition).map(|p| p.partition_error_code);
+    AlterConfigsRequest 2 |r| r.responses.iter().map(|it| it.error_code);
+    AlterPartitionReassignmentsRequest 0 |r| [r.error_code];
+    AlterUserScramCredentialsRequest 0 |r| r.results.iter().map(|it| it.error_code);
+    ApiVersionsRequest 2 |r| [r.error_code];
+    ConsumerGroupDescribeRequest 1 |r| r.groups.iter().map(|it| it.error_code);
     ConsumerGroupHeartbeatRequest 1 |r| [r.error_code];
     CreateAclsRequest 3 |r| r.results.iter().map(|a| a.error_code);
+    CreatePartitionsRequest 3 |r| r.results.iter().map(|it| it.error_code);
     CreateTopicsRequest 5 |r| r.topics.iter().map(|t| t.error_code);
+    DeleteGroupsRequest 2 |r| r.results.iter().map(|it| it.error_code);
+    DeleteRecordsRequest 2 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
     DeleteTopicsRequest 4 |r| r.responses.iter().map(|t| t.error_code);
-    DescribeConfigsRequest 4 |r| r.results.iter().map(|c| c.error_code);
+    DescribeClientQuotasRequest 1 |r| [r.error_code];
+    DescribeClusterRequest 1 |r| [r.error_code];
+    DescribeConfigsRequest 4 |r| r.results.iter().map(|it| it.error_code);
     DescribeGroupsRequest 5 |r| r.groups.iter().map(|g| g.error_code);
+    DescribeLogDirsRequest 4 |r| [r.error_code];
+    DescribeProducersRequest 0 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
     DescribeQuorumRequest 1 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
+    DescribeTopicPartitionsRequest 0 |r| r.topics.iter().map(|it| it.error_code);
+    DescribeTransactionsRequest 0 |r| r.transaction_states.iter().map(|it| it.error_code);
+    DescribeUserScramCredentialsRequest 0 |r| [r.error_code];
+    ElectLeadersRequest 2 |r| [r.error_code];
     EndTxnRequest 5 |r| [r.error_code];
     FetchRequest 12 |r| r.responses.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
     FindCoordinatorRequest 3 |r| [r.error_code];
@@ -56,13 +75,23 @@ apis! {
     IncrementalAlterConfigsRequest 1 |r| r.responses.iter().map(|c| c.error_code);
     InitProducerIdRequest 5 |r| [r.error_code];
     JoinGroupRequest 7 |r| [r.error_code];
+    LeaveGroupRequest 5 |r| r.members.iter().map(|it| it.error_code).chain([r.error_code]);
+    ListConfigResourcesRequest 1 |r| [r.error_code];
+    ListGroupsRequest 5 |r| [r.error_code];
     ListOffsetsRequest 6 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
+    ListPartitionReassignmentsRequest 0 |r| [r.error_code];
+    ListTransactionsRequest 1 |r| [r.error_code];
     MetadataRequest 12 |r| r.topics.iter().map(|t| t.error_code);
     OffsetCommitRequest 8 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
+    OffsetDeleteRequest 0 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
     OffsetFetchRequest 7 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code).chain([r.error_code]);
+    OffsetForLeaderEpochRequest 4 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
     ProduceRequest 9 |r| r.responses.iter().flat_map(|t| &t.partition_responses).map(|p| p.error_code);
     SyncGroupRequest 5 |r| [r.error_code];
     TxnOffsetCommitRequest 5 |r| r.topics.iter().flat_map(|t| &t.partitions).map(|p| p.error_code);
+    UpdateFeaturesRequest 2 |r| [r.error_code];
+    WriteTxnMarkersRequest 1 |r| r.markers.iter().flat_map(|m| &m.topics)
+        .flat_map(|t| &t.partitions).map(|p| p.error_code);
 }
 
 pub async fn connect(address: &str) -> Result<Connection> {
@@ -81,10 +110,13 @@ pub async fn call<R: Api>(connection: &mut Connection, request: &R) -> Result<R:
     checked::<R>(connection.call(R::VERSION, request).await?)
 }
 
-fn checked<R: Api>(reply: R::Response) -> Result<R::Response> {
+pub fn checked<R: Api>(reply: R::Response) -> Result<R::Response> {
     let error = R::error_codes(&reply).find_map(ResponseError::try_from_code);
-    let api = || std::any::type_name::<R>().rsplit(':').next().unwrap_or_default();
-    error.map_or(Ok(reply), Err).with_context(|| format!("{} was refused", api()))
+    error.map_or(Ok(reply), Err).with_context(|| format!("{} was refused", name::<R>()))
+}
+
+pub fn name<R: Api>() -> &'static str {
+    std::any::type_name::<R>().rsplit(':').next().unwrap_or_default().trim_end_matches("Request")
 }
 
 pub fn is_retriable(error: &anyhow::Error) -> bool {

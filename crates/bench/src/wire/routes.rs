@@ -74,10 +74,7 @@ impl Routes<'_> {
 
     /// The leader epochs of the metadata quorum and of every partition of `__consumer_offsets`, added up.
     pub async fn sum_of_epochs(self) -> Result<i32> {
-        let log = TopicData::default().with_topic_name(text("__cluster_metadata"));
-        let request =
-            DescribeQuorumRequest::default().with_topics(vec![log.with_partitions(vec![PartitionData::default()])]);
-        let reply = call(&mut self.to_guide().await?, &request).await?;
+        let reply = call(&mut self.to_guide().await?, &describe_quorum()).await?;
         let quorum = reply.topics.iter().flat_map(|topic| &topic.partitions).next().context("no quorum is listed")?;
         let offsets = self.partitions(OFFSETS_TOPIC).await?;
         Ok(quorum.leader_epoch + offsets.iter().map(|partition| partition.leader_epoch).sum::<i32>())
@@ -120,6 +117,11 @@ impl Routes<'_> {
 
 pub async fn count_brokers(connection: &mut Connection) -> Result<usize> {
     Ok(call(connection, &metadata(Vec::new())).await?.brokers.len())
+}
+
+pub fn describe_quorum() -> DescribeQuorumRequest {
+    let log = TopicData::default().with_topic_name(text("__cluster_metadata"));
+    DescribeQuorumRequest::default().with_topics(vec![log.with_partitions(vec![PartitionData::default()])])
 }
 
 fn metadata(topics: Vec<MetadataRequestTopic>) -> MetadataRequest {

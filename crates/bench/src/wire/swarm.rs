@@ -36,7 +36,8 @@ pub struct Swarm {
 }
 
 pub struct Member {
-    request: ConsumerGroupHeartbeatRequest,
+    /// Its next heartbeat.
+    pub request: ConsumerGroupHeartbeatRequest,
     pub held: usize,
 }
 
@@ -60,13 +61,8 @@ impl Swarm {
 
     /// A member of group `number`, modulo the number of groups, that has yet to join.
     pub fn member(&self, number: usize) -> Member {
-        let request = ConsumerGroupHeartbeatRequest::default()
-            .with_group_id(text(format!("{}-{}", self.name, number % self.groups)))
-            .with_member_id(text(std::iter::repeat_with(fastrand::alphanumeric).take(22).collect::<String>()))
-            .with_rebalance_timeout_ms(REBALANCE_TIMEOUT_MS)
-            .with_subscribed_topic_names(Some(self.topics.iter().map(|(name, _)| text(name)).collect()))
-            .with_topic_partitions(Some(Vec::new()));
-        Member { request, held: 0 }
+        let group = format!("{}-{}", self.name, number % self.groups);
+        Member::new(&group, self.topics.iter().map(|(name, _)| name.as_str()), None)
     }
 
     /// Summed over all groups.
@@ -99,6 +95,22 @@ impl Swarm {
 }
 
 impl Member {
+    pub fn new<'a>(group: &str, topics: impl IntoIterator<Item = &'a str>, regex: Option<&str>) -> Self {
+        let request = ConsumerGroupHeartbeatRequest::default()
+            .with_group_id(text(group))
+            .with_member_id(text(std::iter::repeat_with(fastrand::alphanumeric).take(22).collect::<String>()))
+            .with_rebalance_timeout_ms(REBALANCE_TIMEOUT_MS)
+            .with_subscribed_topic_names(Some(topics.into_iter().map(text).collect()))
+            .with_subscribed_topic_regex(regex.map(text))
+            .with_topic_partitions(Some(Vec::new()));
+        Self { request, held: 0 }
+    }
+
+    pub async fn leave(&mut self, connection: &mut Connection) -> Result<()> {
+        self.request.member_epoch = -1;
+        call(connection, &self.request).await.map(drop)
+    }
+
     /// Returns how long to wait before the next one.
     pub async fn heartbeat(&mut self, connection: &mut Connection) -> Result<Duration> {
         let reply = call(connection, &self.request).await?;
@@ -106,6 +118,7 @@ impl Member {
         request.member_epoch = reply.member_epoch;
         // After the join, a field is sent only when it has changed.
         (request.rebalance_timeout_ms, request.subscribed_topic_names, request.topic_partitions) = (-1, None, None);
+        request.subscribed_topic_regex = None;
         let Some(assignment) = reply.assignment else {
             return Ok(Duration::from_millis(reply.heartbeat_interval_ms.try_into()?));
         };
