@@ -77,13 +77,16 @@ impl Client {
             .await
     }
 
-    /// Makes a member of either protocol leave. A static one is named by its instance id too.
-    pub async fn remove_member(&self, group: &str, id: &str, instance_id: Option<&str>, reason: &str) -> Result<()> {
-        let member = MemberIdentity::default()
-            .with_member_id(text(id))
-            .with_group_instance_id(instance_id.map(text))
-            .with_reason(Some(text(reason)).filter(|_| !reason.is_empty()));
-        let request = LeaveGroupRequest::default().with_group_id(text(group)).with_members(vec![member]);
+    /// Makes members of either protocol leave, in one rebalance. Each is a member id and, if static, an instance id.
+    pub async fn remove_members(&self, group: &str, members: &[(&str, Option<&str>)], reason: &str) -> Result<()> {
+        let member = |&(id, instance_id): &(&str, Option<&str>)| {
+            MemberIdentity::default()
+                .with_member_id(text(id))
+                .with_group_instance_id(instance_id.map(text))
+                .with_reason(Some(text(reason)).filter(|_| !reason.is_empty()))
+        };
+        let request = LeaveGroupRequest::default().with_group_id(text(group));
+        let request = request.with_members(members.iter().map(member).collect());
         self.call_coordinator(group, &request, |reply| {
             check(reply.error_code)?;
             reply.members.iter().try_for_each(|member| check(member.error_code))

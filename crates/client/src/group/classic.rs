@@ -152,7 +152,9 @@ impl Member {
         let membership = &self.membership;
         match self.id.as_str() {
             "" => Ok(()),
-            id => self.client.remove_member(&membership.group, id, membership.instance_id.as_deref(), reason).await,
+            id => {
+                self.client.remove_members(&membership.group, &[(id, membership.instance_id.as_deref())], reason).await
+            }
         }
     }
 }

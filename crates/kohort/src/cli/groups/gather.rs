@@ -1,6 +1,7 @@
 //! The views of groups, from what Kafka's protocol tells. It does not tell the time of a commit, or any history.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -15,11 +16,19 @@ use crate::cli::topics::{led_partitions, partitions_of};
 
 /// Requests at a time.
 pub(super) const CONCURRENCY: usize = 16;
+/// A list holds the partitions of this many groups at a time.
+const GROUPS_PER_BATCH: usize = 1_000;
+/// Lag in seconds takes a fetch for each offset that lags. Those that lag the most get one.
+const MAX_AGES: usize = 2_000;
 
 pub async fn list(client: &Client, query: &GroupQuery) -> Result<GroupList> {
     let listing = client.groups().await?;
     let ids: Vec<_> = listing.groups.iter().map(|group| group.group_id.as_str()).collect();
-    let summaries: Vec<_> = groups(client, &ids).await?.iter().map(diagnosis::summary).collect();
+    let mut summaries = Vec::new();
+    for batch in ids.chunks(GROUPS_PER_BATCH) {
+        let ages = (MAX_AGES * batch.len()).div_ceil(ids.len());
+        summaries.extend(with_ages(client, batch, ages).await?.iter().map(diagnosis::summary));
+    }
     Ok(query.page(&summaries, listing.failure.is_some()))
 }
 
@@ -35,6 +44,10 @@ pub async fn membership(client: &Client, id: &str) -> Result<Option<Group>> {
 
 /// Those that do not exist are left out.
 pub async fn groups(client: &Client, ids: &[&str]) -> Result<Vec<Group>> {
+    with_ages(client, ids, MAX_AGES).await
+}
+
+async fn with_ages(client: &Client, ids: &[&str], max_ages: usize) -> Result<Vec<Group>> {
     let look = async |id: &str| match membership(client, id).await? {
         Some(group) => anyhow::Ok(Some((group, client.committed(id).await?))),
         None => Ok(None),
@@ -46,15 +59,19 @@ pub async fn groups(client: &Client, ids: &[&str]) -> Result<Vec<Group>> {
         Vec::from_iter(found.iter().flat_map(|(group, offsets)| topics_of(group, offsets)).collect::<BTreeSet<_>>());
     let known = client.metadata((!has_patterns).then_some(&named)).await?.topics;
     let known: BTreeMap<_, _> = known.iter().map(|topic| (topic_name(topic), topic)).collect();
-    let mut groups = Vec::new();
+    let (mut groups, mut matches) = (Vec::new(), HashMap::new());
     for (mut group, offsets) in found {
-        group.members.iter_mut().for_each(|member| match_pattern(member, &known));
+        for member in &mut group.members {
+            let Some(pattern) = member.pattern.clone() else { continue };
+            let entry = matches.entry((pattern, member.subscription.take().unwrap_or_default()));
+            member.subscription = entry.or_insert_with_key(|(pattern, named)| matched(pattern, named, &known)).clone();
+        }
         group.partitions = partitions(&group, &offsets, &known);
         groups.push(group);
     }
     let read: BTreeSet<_> = groups.iter().flat_map(|group| &group.partitions).map(|row| row.topic.as_str()).collect();
     let led = led_partitions(read.into_iter().map(|name| known[name]));
-    super::lag::add(client, &mut groups, &led).await?;
+    super::lag::add(client, &mut groups, &led, max_ages).await?;
     groups.iter_mut().for_each(|group| diagnosis::complete(group, &[]));
     Ok(groups)
 }
@@ -131,22 +148,17 @@ fn consumer(group: &consumer_group_describe_response::DescribedGroup) -> Group {
     }
 }
 
-fn match_pattern(member: &mut Member, known: &BTreeMap<&str, &MetadataResponseTopic>) {
-    let Some(pattern) = &member.pattern else { return };
-    let named = member.subscription.take().unwrap_or_default();
-    member.subscription = whole_name(pattern).ok().map(|regex| {
-        let matched = known.keys().copied().filter(|name| regex.is_match(name));
-        matched
-            .chain(named.iter().map(String::as_str))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(str::to_owned)
-            .collect()
-    });
+/// The topics that a pattern matches, with those that are named beside it.
+fn matched(pattern: &str, named: &[String], known: &BTreeMap<&str, &MetadataResponseTopic>) -> Option<Arc<[String]>> {
+    let regex = whole_name(pattern).ok()?;
+    let all = known.keys().copied().filter(|name| regex.is_match(name)).chain(named.iter().map(String::as_str));
+    Some(all.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect())
 }
 
+/// A list that members share comes once.
 fn subscribed(group: &Group) -> impl Iterator<Item = &str> {
-    group.members.iter().filter_map(|member| member.subscription.as_deref()).flatten().map(String::as_str)
+    let (lists, mut seen) = (group.members.iter().filter_map(|member| member.subscription.as_deref()), HashSet::new());
+    lists.filter(move |topics| seen.insert(topics.as_ptr().addr())).flatten().map(String::as_str)
 }
 
 fn topics_of<'a>(group: &'a Group, offsets: &'a Offsets) -> impl Iterator<Item = &'a str> {

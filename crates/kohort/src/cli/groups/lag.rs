@@ -10,8 +10,6 @@ use kohort_views::{Group, GroupPartition};
 
 use super::gather::CONCURRENCY;
 
-/// Lag in seconds takes a fetch for each offset that lags. Those that lag the most get one.
-const MAX_AGES: usize = 2_000;
 const AGE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// An offset of a partition.
@@ -25,8 +23,9 @@ enum Ahead {
     OnlyMarkers,
 }
 
-/// Fills in the offsets and lag of the groups' partitions, of which those in `led` have a leader.
-pub async fn add(client: &Client, groups: &mut [Group], led: &[TopicPartition]) -> Result<()> {
+/// Fills in the offsets and lag of the groups' partitions, of which those in `led` have a leader. The
+/// `max_ages` offsets that lag the most get their lag in seconds too.
+pub async fn add(client: &Client, groups: &mut [Group], led: &[TopicPartition], max_ages: usize) -> Result<()> {
     let (starts, ends) = (client.offsets(led, Position::Start).await?, client.offsets(led, Position::End).await?);
     let first_unread =
         |row: &GroupPartition| Some(((row.topic.clone(), row.partition), row.committed_offset?.max(row.start_offset?)));
@@ -39,7 +38,7 @@ pub async fn add(client: &Client, groups: &mut [Group], led: &[TopicPartition]) 
     }
     let hasty = client.with_patience(AGE_PATIENCE);
     let look = async |(_, place): (i64, Place)| Some((place.clone(), look_ahead(&hasty, place, &ends).await?));
-    let aheads = stream::iter(lagging.into_iter().rev().take(MAX_AGES)).map(look).buffer_unordered(CONCURRENCY);
+    let aheads = stream::iter(lagging.into_iter().rev().take(max_ages)).map(look).buffer_unordered(CONCURRENCY);
     let aheads: HashMap<_, _> = aheads.filter_map(std::future::ready).collect().await;
     let now_ms = jiff::Timestamp::now().as_millisecond();
     for group in groups {

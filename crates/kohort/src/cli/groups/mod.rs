@@ -140,9 +140,9 @@ pub async fn run(Arguments { action, source }: Arguments) -> Result<()> {
             let view = gather::membership(&client, &group).await?.ok_or_else(|| no_such_group(&group))?;
             let everyone: Vec<_> = view.members.iter().map(|member| &member.identity).collect();
             let chosen = if all { everyone } else { choose(&everyone, &members)? };
-            for member in &chosen {
-                let (id, instance_id) = (&member.member_id, member.instance_id.as_deref());
-                client.remove_member(&group, id, instance_id, "member was removed by an admin").await?;
+            let ids: Vec<_> = chosen.iter().map(|one| (one.member_id.as_str(), one.instance_id.as_deref())).collect();
+            if !ids.is_empty() {
+                client.remove_members(&group, &ids, "member was removed by an admin").await?;
             }
             match chosen.len() {
                 _ if json => print_json(&json!({"group": group, "evicted": chosen})),
