@@ -10,7 +10,7 @@ use crate::config::MAX_STRING_BYTES;
 use crate::consumer::Audience;
 use crate::group::{Group, Membership};
 use crate::history::Store;
-use crate::offsets::{Stagers, Sweep};
+use crate::offsets::{Holders, Stagers, Sweep};
 use crate::turn::{Effects, NEVER, Turn, keep};
 use crate::{Config, Map, Reply, Step};
 
@@ -27,6 +27,7 @@ pub struct Coordinator<W> {
     /// wakes early, finds nothing due and sets the next.
     alarms: BTreeSet<(u64, StrBytes)>,
     audience: Audience,
+    holders: Holders,
     pub(crate) history: Store,
     pub(crate) sweep: Sweep,
     pub(crate) stagers: Stagers,
@@ -48,6 +49,7 @@ impl<W> Coordinator<W> {
         let (alarms, random) = (BTreeSet::new(), fastrand::Rng::with_seed(seed));
         Self {
             config,
+            holders: Holders::of(&groups),
             groups,
             alarms,
             audience: Audience::default(),
@@ -82,16 +84,12 @@ impl<W> Coordinator<W> {
     /// `step.metadata` already shows the change. A change to [`Metadata::may_describe`](crate::Metadata::may_describe)
     /// is told with two empty lists.
     pub fn topics_changed(&mut self, step: &mut Step<W>, created_or_grown: &[&str], deleted: &[&str]) {
-        let mut names: BTreeSet<_> = deleted.iter().copied().collect();
-        // Offsets have no index by topic, which commits and loading would pay for. So a deletion glances at every group.
-        for index in (0..self.groups.len()).take_while(|_| !names.is_empty()) {
-            if self.groups[index].offsets.has_any(&names) {
-                self.run(step, index, |group, turn| {
-                    group.offsets.drop_deleted_topics(turn, |name| names.contains(name))
-                });
+        for (group_id, names) in self.holders.take(deleted) {
+            if let Some(index) = self.find(&group_id) {
+                self.run(step, index, |group, turn| group.offsets.drop_deleted_topics(turn, names));
             }
         }
-        names.extend(created_or_grown);
+        let names: BTreeSet<_> = deleted.iter().chain(created_or_grown).copied().collect();
         for group_id in self.audience.of(&names) {
             let index = self.find(&group_id).expect("a group leaves the audience before it goes");
             self.run(step, index, |group, turn| {
@@ -170,6 +168,7 @@ impl<W> Coordinator<W> {
             output: step.output,
             random: &mut self.random,
             audience: &mut self.audience,
+            holders: &mut self.holders,
             history: &mut self.history,
             watch: group.watch.take(),
             effects: Effects { wake_ms: NEVER, wrote_membership: false, deleted: false },
@@ -209,6 +208,7 @@ impl<W> Coordinator<W> {
             self.alarms.insert((effects.wake_ms, group_id.clone()));
             group.alarm_ms = effects.wake_ms;
         }
+        self.holders.keep_up(&self.groups);
         self.sweep.arm(self.groups.len(), step.now, &self.config);
         Reply { after_write, response }
     }

@@ -64,6 +64,7 @@ pub use offsets::{offset_fetch_groups, offset_fetch_response};
 pub use records::{BadRecord, Record, Records};
 pub use refusals::Refuse;
 pub use step::{Answer, Caller, Metadata, Output, Reply, Step, Time, Topic};
+pub use view::Snapshot;
 
 /// A table by name. Its order follows from its history and not from its hasher, so a run can be repeated from a seed.
 type Map<V> = indexmap::IndexMap<StrBytes, V, foldhash::fast::RandomState>;

@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use crate::consumer::Audience;
 use crate::history::{Store, Watch};
+use crate::offsets::Holders;
 use crate::{Answer, Config, Metadata, Output, Records, Reply, Time};
 
 /// A deadline that is not set.
@@ -18,6 +19,7 @@ pub(crate) struct Turn<'a, W> {
     pub output: &'a mut Output<W>,
     pub random: &'a mut fastrand::Rng,
     pub audience: &'a mut Audience,
+    pub holders: &'a mut Holders,
     pub history: &'a mut Store,
     /// The group's own, for the length of the turn.
     pub watch: Option<Box<Watch>>,

@@ -6,17 +6,23 @@ use crate::dispatch::lists::distinct;
 use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::wire::ErrorCode;
 
+/// Each offset leaves a tombstone, which waits in memory for the disk. So a long list is deleted a part at a time.
+const GROUPS_PER_WAVE: usize = 100;
+
 pub async fn handle(call: Call<'_>, request: DeleteGroupsRequest) -> Response<DeleteGroupsResponse> {
     let ids = distinct(request.groups_names, Clone::clone).into_iter();
     let (ids, denied): (Vec<_>, Vec<_>) =
         ids.partition(|id| call.require(Operation::Delete, Resource::Group, id).is_ok());
     let caller = call.caller();
-    // All steps are taken before any is awaited, so that they share a write.
-    let replies: Vec<_> =
-        ids.iter().map(|id| call.coordinator(id).ask(|groups, step| groups.delete_group(step, &caller, id))).collect();
     let mut response = DeleteGroupsResponse::default();
-    for (id, reply) in ids.iter().zip(replies) {
-        response.results.push(reply.await.unwrap_or_else(|error| id.refuse(call.version, error)));
+    for wave in ids.chunks(GROUPS_PER_WAVE) {
+        // All steps are taken before any is awaited, so that they share a write.
+        let replies =
+            wave.iter().map(|id| call.coordinator(id).ask(|groups, step| groups.delete_group(step, &caller, id)));
+        for (id, reply) in wave.iter().zip(Vec::from_iter(replies)) {
+            response.results.push(reply.await.unwrap_or_else(|error| id.refuse(call.version, error)));
+        }
+        tokio::task::yield_now().await;
     }
     response.results.extend(denied.iter().map(|id| id.refuse(call.version, Resource::Group.denial())));
     Response(response)

@@ -3,23 +3,19 @@ use kafka_protocol::messages::describe_log_dirs_response::{
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 
-use crate::dispatch::lists::Selection;
+use crate::dispatch::lists::selected;
 use crate::dispatch::{Call, Request, Respond, Response};
 use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: DescribeLogDirsRequest) -> Response<DescribeLogDirsResponse> {
     let broker = call.broker;
-    let wanted = Selection::new(
-        request.topics.as_ref().map(|topics| topics.iter().map(|topic| (&topic.topic, &topic.partitions))),
-    );
-    let topics = broker.catalog.topics().into_iter().filter_map(|topic| {
-        let is_wanted = |index: &i32| wanted.has(&topic.name, *index);
-        let describe = |index| {
-            let (shard, id) = topic.place(index)?;
+    let named = request.topics.as_ref().map(|topics| topics.iter().map(|topic| (&topic.topic, &topic.partitions)));
+    let topics = selected(&broker.catalog, named).into_iter().filter_map(|(topic, places)| {
+        let partitions = places.into_iter().filter_map(|(shard, id)| {
             let bytes = broker.shards.store.shard(shard).partition(id)?.size_bytes();
-            Some(DescribeLogDirsPartition::default().with_partition_index(index).with_partition_size(bytes as i64))
-        };
-        let partitions: Vec<_> = (0..topic.partition_count()).filter(is_wanted).filter_map(describe).collect();
+            Some(DescribeLogDirsPartition::default().with_partition_index(id.index).with_partition_size(bytes as i64))
+        });
+        let partitions: Vec<_> = partitions.collect();
         let described = DescribeLogDirsTopic::default().with_name(topic.name.clone());
         (!partitions.is_empty()).then(|| described.with_partitions(partitions))
     });

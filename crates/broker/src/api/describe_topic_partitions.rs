@@ -23,18 +23,18 @@ pub async fn handle(
             response.with_topics(names.into_iter().map(|name| refused.clone().with_name(Some(name))).collect()),
         );
     }
-    if names.is_empty() {
-        names = broker.catalog.topics().iter().map(|topic| topic.name.clone()).collect();
-        names.retain(|name| call.may(Operation::Describe, Resource::Topic, name));
-    }
-    names.sort_unstable();
-    names.dedup();
-
     let layout = call.layout();
     let (first_name, first_index) = from.unwrap_or_default();
     let limit = broker.catalog.settings().get(keys::MAX_REQUEST_PARTITION_SIZE_LIMIT);
     let mut left = request.response_partition_limit.min(limit).max(1);
+    if names.is_empty() {
+        // The first may have no partitions left, and one more gives the cursor.
+        let may_describe = |name: &str| call.may(Operation::Describe, Resource::Topic, name);
+        names = broker.catalog.names_from(&first_name, left as usize + 2, may_describe);
+    }
     names.retain(|name| *name >= first_name);
+    names.sort_unstable();
+    names.dedup();
     let denied = call.take_denied(Operation::Describe, &mut names, |name| Ok(name));
     for name in names {
         let start = if name == first_name { first_index } else { 0 };

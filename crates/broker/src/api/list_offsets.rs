@@ -1,7 +1,9 @@
+use std::sync::Arc;
+
 use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
-use kohort_log::Found;
+use kohort_log::{Found, Partition};
 
 use crate::access::{Operation, Resource};
 use crate::dispatch::lists::{Repeats, distinct};
@@ -22,7 +24,7 @@ pub async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Response<Lis
     call.client.startup.note_listing();
     let topics = &request.topics;
     let repeats = Repeats::count(topics.iter().flat_map(|t| t.partitions.iter().map(|p| (&t.name, p.partition_index))));
-    let mut response = ListOffsetsResponse::default();
+    let (mut response, mut searches) = (ListOffsetsResponse::default(), Vec::new());
     for wanted in topics {
         let topic = call.broker.catalog.topic(&wanted.name);
         let allowed = call.require(Operation::Describe, Resource::Topic, &wanted.name);
@@ -33,18 +35,68 @@ pub async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Response<Lis
                 Ok(()) => find(&call, topic.as_deref(), partition, request.isolation_level == 1).await,
                 Err(error) => Err(error),
             };
-            rows.push(match found {
-                Ok(Some(Found { offset, timestamp, leader_epoch })) => row
-                    .with_offset(offset)
-                    .with_timestamp(timestamp)
-                    .with_leader_epoch(if call.version >= 4 { leader_epoch } else { -1 }),
-                Ok(None) => row,
-                Err(error) => row.with_error_code(error.code),
-            });
+            match found {
+                Ok(Place::Known(found)) => rows.push(fill(row, call.version, Ok(found))),
+                Ok(Place::Sought(search)) => {
+                    searches.push((response.topics.len(), rows.len(), search));
+                    rows.push(row);
+                }
+                Err(error) => rows.push(fill(row, call.version, Err(error))),
+            }
         }
         response.topics.push(ListOffsetsTopicResponse::default().with_name(wanted.name.clone()).with_partitions(rows));
     }
-    Response(response)
+    drop(repeats);
+    if searches.is_empty() {
+        return Response(response);
+    }
+    let (version, error) = (call.version, ErrorCode::from(ResponseError::KafkaStorageError));
+    // One trip to another thread serves them all.
+    let searched = tokio::task::spawn_blocking(move || {
+        for (topic, at, search) in searches {
+            let row = &mut response.topics[topic].partitions[at];
+            *row = fill(std::mem::take(row), version, search.run());
+        }
+        response
+    });
+    Response(searched.await.unwrap_or_else(|_| refuse(request, &error)))
+}
+
+enum Place {
+    Known(Option<Found>),
+    Sought(Search),
+}
+
+/// For a record by its time, which may wait for the disk.
+struct Search {
+    partition: Arc<Partition>,
+    timestamp: i64,
+    stable_offset: Option<i64>,
+}
+
+impl Search {
+    fn run(self) -> Result<Option<Found>, ErrorCode> {
+        let found = match self.timestamp {
+            MAX_TIMESTAMP => self.partition.find_max_timestamp()?,
+            timestamp => self.partition.find_timestamp(timestamp)?,
+        };
+        Ok(found.filter(|found| self.stable_offset.is_none_or(|stable| found.offset < stable)))
+    }
+}
+
+fn fill(
+    row: ListOffsetsPartitionResponse,
+    version: i16,
+    found: Result<Option<Found>, ErrorCode>,
+) -> ListOffsetsPartitionResponse {
+    match found {
+        Ok(Some(Found { offset, timestamp, leader_epoch })) => row
+            .with_offset(offset)
+            .with_timestamp(timestamp)
+            .with_leader_epoch(if version >= 4 { leader_epoch } else { -1 }),
+        Ok(None) => row,
+        Err(error) => row.with_error_code(error.code),
+    }
 }
 
 async fn find(
@@ -52,7 +104,7 @@ async fn find(
     topic: Option<&Topic>,
     wanted: &ListOffsetsPartition,
     is_read_committed: bool,
-) -> Result<Option<Found>, ErrorCode> {
+) -> Result<Place, ErrorCode> {
     let first_version = match wanted.timestamp {
         EARLIEST.. => 0,
         MAX_TIMESTAMP => 7,
@@ -69,21 +121,23 @@ async fn find(
     let epoch = reign.term;
     let bounds = partition.bounds();
     let stable_offset = is_read_committed.then(|| partition.stable_offset());
-    let timeless = |offset, leader_epoch| Ok(Some(Found { offset, timestamp: -1, leader_epoch }));
+    let timeless = |offset, leader_epoch| Ok(Place::Known(Some(Found { offset, timestamp: -1, leader_epoch })));
     match wanted.timestamp {
         LATEST => timeless(stable_offset.unwrap_or(bounds.end), epoch),
         EARLIEST | EARLIEST_LOCAL => timeless(bounds.start, partition.epoch_at(bounds.start).unwrap_or(epoch)),
-        LATEST_TIERED | EARLIEST_PENDING_UPLOAD => Ok(None),
-        _ if bounds.start == bounds.end => Ok(None),
-        timestamp => {
-            let search = move || match timestamp {
-                MAX_TIMESTAMP => partition.find_max_timestamp(),
-                _ => partition.find_timestamp(timestamp),
-            };
-            let found = tokio::task::spawn_blocking(search).await.map_err(|_| ResponseError::KafkaStorageError)??;
-            Ok(found.filter(|found| stable_offset.is_none_or(|stable| found.offset < stable)))
-        }
+        LATEST_TIERED | EARLIEST_PENDING_UPLOAD => Ok(Place::Known(None)),
+        _ if bounds.start == bounds.end => Ok(Place::Known(None)),
+        timestamp => Ok(Place::Sought(Search { partition, timestamp, stable_offset })),
     }
+}
+
+fn refuse(request: ListOffsetsRequest, error: &ErrorCode) -> ListOffsetsResponse {
+    let row = ListOffsetsPartitionResponse::default().with_error_code(error.code);
+    let topics = request.topics.into_iter().map(|topic| {
+        let rows = topic.partitions.iter().map(|partition| row.clone().with_partition_index(partition.partition_index));
+        ListOffsetsTopicResponse::default().with_partitions(rows.collect()).with_name(topic.name)
+    });
+    ListOffsetsResponse::default().with_topics(topics.collect())
 }
 
 impl Request for ListOffsetsRequest {
@@ -91,12 +145,6 @@ impl Request for ListOffsetsRequest {
     const TOPICS: Namer<Self> = Some(|request, names| request.topics.iter().for_each(|topic| names.topic(&topic.name)));
 
     fn refusal(self, _: i16, error: ErrorCode) -> impl Respond {
-        let row = ListOffsetsPartitionResponse::default().with_error_code(error.code);
-        let topics = self.topics.into_iter().map(|topic| {
-            let rows =
-                topic.partitions.iter().map(|partition| row.clone().with_partition_index(partition.partition_index));
-            ListOffsetsTopicResponse::default().with_partitions(rows.collect()).with_name(topic.name)
-        });
-        Response(ListOffsetsResponse::default().with_topics(topics.collect()))
+        Response(refuse(self, &error))
     }
 }

@@ -4,7 +4,7 @@ use kafka_protocol::messages::list_partition_reassignments_response::{
 use kafka_protocol::messages::{ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse};
 
 use crate::dispatch::layout::ids;
-use crate::dispatch::lists::{Selection, distinct};
+use crate::dispatch::lists::{distinct, selected};
 use crate::dispatch::{Call, Request, Respond, Response};
 use crate::wire::ErrorCode;
 
@@ -14,11 +14,9 @@ pub async fn handle(
     request: ListPartitionReassignmentsRequest,
 ) -> Response<ListPartitionReassignmentsResponse> {
     let view = call.broker.shards.view();
-    let wanted = Selection::new(
-        request.topics.as_ref().map(|topics| topics.iter().map(|topic| (&topic.name, &topic.partition_indexes))),
-    );
-    let topics = call.broker.catalog.topics().into_iter().filter_map(|topic| {
-        let moving = topic.places().filter(|(_, id)| wanted.has(&topic.name, id.index)).filter_map(|(shard, id)| {
+    let named = request.topics.as_ref().map(|topics| topics.iter().map(|it| (&it.name, &it.partition_indexes)));
+    let topics = selected(&call.broker.catalog, named).into_iter().filter_map(|(topic, places)| {
+        let moving = places.into_iter().filter_map(|(shard, id)| {
             let shard =
                 Some(view.shard(shard)).filter(|shard| !shard.joining.is_empty() || !shard.leaving.is_empty())?;
             let all = distinct([ids(&shard.replicas), ids(&shard.joining)].concat(), |id| *id);

@@ -26,21 +26,22 @@ pub async fn handle(call: Call<'_>, request: WriteTxnMarkersRequest) -> Response
             coordinator_epoch: wanted.coordinator_epoch,
             origin: Origin::Operator { raises_epoch: wanted.transaction_version >= 2 },
         };
-        let mut codes = Vec::new();
+        let mut checked = Vec::new();
         for named in &wanted.topics {
             let topic = call.broker.catalog.topic(&named.name);
-            for &index in &named.partition_indexes {
-                let place = topic.as_ref().and_then(|topic| topic.place(index));
-                codes.push(match allowed.and(place.ok_or(ResponseError::UnknownTopicOrPartition)) {
-                    Err(error) => error.code(),
-                    Ok(_) if marker.producer_id < 0 || named.name.as_str() == TRANSACTIONS_TOPIC => {
-                        ResponseError::InvalidRequest.code()
-                    }
-                    Ok(place) => call.broker.mark_here(marker, &[place]).await[0],
-                });
-            }
+            let is_valid = marker.producer_id >= 0 && named.name.as_str() != TRANSACTIONS_TOPIC;
+            checked.extend(named.partition_indexes.iter().map(|&index| {
+                allowed?;
+                let place =
+                    topic.as_ref().and_then(|it| it.place(index)).ok_or(ResponseError::UnknownTopicOrPartition)?;
+                if is_valid { Ok(place) } else { Err(ResponseError::InvalidRequest) }
+            }));
         }
-        response.markers.push(result(wanted, codes.into_iter()));
+        // All at once, so that they share a write.
+        let places: Vec<_> = checked.iter().flatten().copied().collect();
+        let mut marked = call.broker.mark_here(marker, &places).await.into_iter();
+        let codes = checked.iter().filter_map(|place| place.map_or_else(|error| Some(error.code()), |_| marked.next()));
+        response.markers.push(result(wanted, codes));
     }
     Response(response)
 }

@@ -1,10 +1,14 @@
 //! What admin requests do with their lists.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use kafka_protocol::messages::TopicName;
 
+use crate::metadata::{Catalog, Topic};
+use crate::transactions::Place;
 use crate::wire::{ErrorCode, ResponseError};
 
 /// The first item with each key, in order.
@@ -37,17 +41,20 @@ pub fn outcomes<T>(change: Result<Vec<Result<T, ErrorCode>>, ErrorCode>, count: 
     change.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
 }
 
-/// The partitions that a request names, or all of them if its list is null.
-pub struct Selection<'a>(Option<HashSet<(&'a str, i32)>>);
-
-impl<'a> Selection<'a> {
-    pub fn new(topics: Option<impl Iterator<Item = (&'a TopicName, &'a Vec<i32>)>>) -> Self {
-        Self(topics.map(|topics| {
-            topics.flat_map(|(name, indexes)| indexes.iter().map(|&index| (name.as_str(), index))).collect()
-        }))
-    }
-
-    pub fn has(&self, topic: &str, index: i32) -> bool {
-        self.0.as_ref().is_none_or(|named| named.contains(&(topic, index)))
-    }
+/// The partitions that a request names and that exist, or all of them if its list is null. They are in order.
+pub fn selected<'a>(
+    catalog: &Catalog,
+    topics: Option<impl Iterator<Item = (&'a TopicName, &'a Vec<i32>)>>,
+) -> Vec<(Arc<Topic>, Vec<Place>)> {
+    let Some(topics) = topics else {
+        return catalog.topics().into_iter().map(|topic| (topic.clone(), topic.places().collect())).collect();
+    };
+    let mut named = BTreeMap::<_, BTreeSet<_>>::new();
+    topics.for_each(|(name, indexes)| named.entry(name).or_default().extend(indexes));
+    let find = |(name, indexes): (&TopicName, BTreeSet<i32>)| {
+        let topic = catalog.topic(name)?;
+        let places = indexes.into_iter().filter_map(|index| topic.place(index)).collect();
+        Some((topic, places))
+    };
+    named.into_iter().filter_map(find).collect()
 }

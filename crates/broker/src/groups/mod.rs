@@ -77,6 +77,13 @@ impl Coordinators {
         self.hosts.get().map_or(&[], Vec::as_slice)
     }
 
+    /// Of the coordinators that are loaded here.
+    pub fn group_count(&self) -> usize {
+        let mut count = 0;
+        self.all().iter().for_each(|host| host.tell(|machine, _| count += machine.group_count()));
+        count
+    }
+
     /// The rebalances that have ended on this node since it started.
     pub fn rebalance_counts(&self) -> Vec<(Cause, u64)> {
         let counts = self.shared.rebalances.lock();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kohort_groups::diagnosis::{self, WINDOW_MS};
-use kohort_groups::{Reply, partition_for};
+use kohort_groups::{Reply, Snapshot, partition_for};
 use kohort_views::{Event, Group, History, NoView};
 
 use super::hiding::{Hidden, Screen};
@@ -20,11 +20,13 @@ use crate::metadata::OFFSETS_TOPIC;
 /// A group whose coordinator is changing usually has one again within this time.
 const FAILOVER: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(50);
-/// About how many partitions and members are viewed under a coordinator's lock at a time.
-const ROWS_PER_STEP: usize = 1_000;
+/// About how many partitions and members are copied under a coordinator's lock at a time.
+const ROWS_PER_STEP: usize = 5_000;
+/// What a group costs besides its rows.
+pub const ROWS_PER_GROUP: usize = 50;
 
-/// A group's view from its machine, and its recent history.
-pub type Draft = (Group, Vec<Event>);
+/// A group as a step found it, and its recent history.
+pub type Sketch = (Snapshot, Vec<Event>);
 
 pub async fn ask_group(broker: Arc<Broker>, viewer: Viewer, id: String) -> Result<Group, NoView> {
     viewer.require(&broker, Sight::Group(&id))?;
@@ -66,61 +68,70 @@ fn host<'a>(broker: &'a Broker, id: &str) -> Result<&'a Arc<Host>, NoView> {
 
 /// With its lag over time, unless a topic is hidden: the samples are sums over them all.
 pub async fn group(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<Group, NoView> {
-    let (group, hidden) = current(broker, viewer, id).await?;
+    let found = complete(broker, viewer, sketch_one(broker, id).await?, |group, hidden| (group, hidden)).await?.pop();
+    let (group, hidden) = found.ok_or_else(|| no_group(id))?;
     Ok(Group { lag_samples: if hidden.partitions { Vec::new() } else { broker.views.trends.look_at(&group) }, ..group })
-}
-
-pub async fn current(broker: &Arc<Broker>, viewer: &Viewer, id: &str) -> Result<(Group, Hidden), NoView> {
-    let drafts = draft(host(broker, id)?, &mut [id].into_iter()).await?;
-    complete(broker, viewer, drafts, |group, hidden| (group, hidden)).await?.pop().ok_or_else(|| no_group(id))
 }
 
 pub async fn history(broker: &Broker, viewer: &Viewer, id: String) -> Result<History, NoView> {
     let (host, screen) = (host(broker, &id)?, Screen::of(broker, viewer));
-    let now = if screen.is_clear() { None } else { draft(host, &mut [id.as_str()].into_iter()).await?.pop() };
+    let mut now = None;
+    if !screen.is_clear()
+        && let Some((snapshot, _)) = sketch_one(broker, &id).await?.pop()
+    {
+        let catalog = broker.catalog.clone();
+        now = Some(elsewhere(move || snapshot.view(&*catalog)).await?);
+    }
     let read = host.ask(|machine, _| machine.history(&id, i64::MIN).map(|all| (all, machine.has(&id))));
     let (mut events, exists) = read.await.map_err(|_| no_coordinator())?;
     if events.is_empty() && !exists {
         return Err(no_group(&id));
     }
-    screen.history(now.as_ref().map(|(group, _)| group), &mut events);
+    screen.history(now.as_ref(), &mut events);
     Ok(History { group: id, events })
 }
 
+/// Empty if there is no such group.
+pub async fn sketch_one(broker: &Broker, id: &str) -> Result<Vec<Sketch>, NoView> {
+    sketch(host(broker, id)?, &mut [id].into_iter()).await
+}
+
 /// Takes as many of the groups as one short step can.
-pub async fn draft(host: &Arc<Host>, ids: &mut impl Iterator<Item = &str>) -> Result<Vec<Draft>, NoView> {
-    let drafts = host.ask(|machine, step| {
-        let (mut drafts, mut rows, mut after_write) = (Vec::new(), 0, 0);
+pub async fn sketch(host: &Arc<Host>, ids: &mut impl Iterator<Item = &str>) -> Result<Vec<Sketch>, NoView> {
+    let sketches = host.ask(|machine, step| {
+        let (mut sketches, mut rows, mut after_write) = (Vec::new(), 0, 0);
         while let Some(id) = (rows < ROWS_PER_STEP).then(|| ids.next()).flatten() {
-            let view = machine.view(step, id);
-            after_write = after_write.max(view.after_write);
-            rows += view.response.as_ref().map_or(1, |group| 10 + group.partitions.len() + group.members.len());
+            let found = machine.snapshot(step, id);
+            after_write = after_write.max(found.after_write);
+            rows += found.response.as_ref().map_or(1, |snapshot| ROWS_PER_GROUP + snapshot.rows());
             let recent = || machine.history(id, step.now.wall_ms - WINDOW_MS).response;
-            drafts.extend(view.response.map(|group| (group, recent())));
+            sketches.extend(found.response.map(|snapshot| (snapshot, recent())));
         }
-        Reply { after_write, response: drafts }
+        Reply { after_write, response: sketches }
     });
-    drafts.await.map_err(|_| no_coordinator())
+    sketches.await.map_err(|_| no_coordinator())
 }
 
 /// Completes the groups that the viewer may see, and keeps what `keep` makes of each.
 pub async fn finish<T: Send + 'static>(
     broker: &Arc<Broker>,
     viewer: &Viewer,
-    drafts: Vec<Draft>,
+    sketches: Vec<Sketch>,
     keep: fn(Group) -> T,
 ) -> Result<Vec<T>, NoView> {
-    complete(broker, viewer, drafts, move |group, _| keep(group)).await
+    complete(broker, viewer, sketches, move |group, _| keep(group)).await
 }
 
 async fn complete<T: Send + 'static>(
     broker: &Arc<Broker>,
     viewer: &Viewer,
-    mut drafts: Vec<Draft>,
+    sketches: Vec<Sketch>,
     keep: impl Fn(Group, Hidden) -> T + Send + 'static,
 ) -> Result<Vec<T>, NoView> {
     let (shared, viewer) = (broker.clone(), viewer.clone());
     let (drafts, hidden, wants, viewer) = elsewhere(move || {
+        let view = |(snapshot, recent): Sketch| (snapshot.view(&*shared.catalog), recent);
+        let mut drafts: Vec<_> = sketches.into_iter().map(view).collect();
         drafts.retain(|(group, _)| viewer.may(&shared, Sight::Group(&group.id)));
         let screen = Screen::of(&shared, &viewer);
         let hidden: Vec<_> = drafts.iter_mut().map(|(group, recent)| screen.draft(group, recent)).collect();
@@ -131,7 +142,7 @@ async fn complete<T: Send + 'static>(
     let (mut lags, broker) = (wants.ask(broker).await, broker.clone());
     elsewhere(move || {
         let (screen, now_ms) = (Screen::of(&broker, &viewer), wall_ms());
-        let complete = |((mut group, recent), hidden): (Draft, Hidden)| {
+        let complete = |((mut group, recent), hidden): ((Group, Vec<Event>), Hidden)| {
             group.coordinator = broker.shards.node_id;
             lags.fill_next(&mut group, now_ms);
             screen.transactions(&mut group);

@@ -23,8 +23,7 @@ pub struct Load {
 }
 
 pub async fn load(broker: &Broker) -> Load {
-    let mut groups = 0;
-    broker.coordinators.all().iter().for_each(|host| host.tell(|machine, _| groups += machine.group_count()));
+    let groups = broker.coordinators.group_count();
     Load { groups, free_disk_bytes: broker.shards.store.space().ok().map(|space| space.free_bytes) }
 }
 

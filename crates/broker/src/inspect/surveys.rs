@@ -7,18 +7,22 @@ use foldhash::HashMap;
 use kohort_groups::diagnosis;
 use kohort_views::{Group, GroupList, GroupQuery, GroupSummary, NoView};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::questions::{Question, answered, ask_all};
-use super::{Viewer, elsewhere, groups};
+use super::{Viewer, elsewhere, groups, unavailable};
 use crate::broker::Broker;
 
 /// How many partitions of groups share one question to the logs.
 const ROWS_PER_BATCH: usize = 20_000;
-/// A survey that takes longer than this is kept, and repeated in the background after `REST` times as long.
+/// With more groups than this, a survey that takes longer than `QUICK` is kept, and repeated in the background after
+/// `REST` times as long. With fewer it was the machine that was slow, and an answer that is out of date would surprise.
+const FEW_GROUPS: usize = 500;
 const QUICK: Duration = Duration::from_millis(100);
 const REST: u32 = 10;
-const MAX_AGE: Duration = Duration::from_secs(30);
+/// A kept survey serves for this long, or for twice its rest.
+const MIN_LIFE: Duration = Duration::from_secs(30);
 const MAX_KEPT: usize = 16;
 
 /// What `keep` makes of each group. The groups of a coordinator that is lost meanwhile are left out.
@@ -27,68 +31,90 @@ pub async fn survey<T: Send + 'static>(
     viewer: &Viewer,
     keep: fn(Group) -> T,
 ) -> Result<Vec<T>, NoView> {
-    let (mut kept, mut drafts, mut rows) = (Vec::new(), Vec::new(), 0);
+    let finish = |sketches| groups::finish(broker, viewer, sketches, keep);
+    let (mut kept, mut batch, mut rows) = (Vec::new(), Vec::new(), 0);
     for host in broker.coordinators.all() {
         let mut ids = Vec::new();
         host.tell(|machine, _| ids = machine.group_ids(usize::MAX));
         let mut left = ids.iter().map(|id| id.as_str()).collect::<Vec<_>>().into_iter();
         while left.len() > 0 {
-            let Ok(drafted) = groups::draft(host, &mut left).await else { break };
-            rows += drafted.iter().map(|(group, _)| 10 + group.partitions.len()).sum::<usize>();
-            drafts.extend(drafted);
+            let Ok(sketches) = groups::sketch(host, &mut left).await else { break };
+            rows += sketches.iter().map(|(snapshot, _)| groups::ROWS_PER_GROUP + snapshot.rows()).sum::<usize>();
+            batch.extend(sketches);
             tokio::task::yield_now().await;
             if rows >= ROWS_PER_BATCH {
-                kept.extend(groups::finish(broker, viewer, std::mem::take(&mut drafts), keep).await?);
+                kept.extend(finish(std::mem::take(&mut batch)).await?);
                 rows = 0;
             }
         }
     }
-    kept.extend(groups::finish(broker, viewer, drafts, keep).await?);
+    kept.extend(finish(batch).await?);
     Ok(kept)
 }
 
-/// The last slow survey for each viewer, so that a page which asks every second costs a tenth of a core at most.
+type Summaries = Arc<[GroupSummary]>;
+/// `None` until the survey is over.
+type Awaited = watch::Receiver<Option<Result<Summaries, NoView>>>;
+
+/// The surveys of many groups, by viewer and generation of the ACLs, so that a page which asks every second costs a
+/// tenth of a core at most.
 #[derive(Default)]
-pub struct Surveys(Mutex<HashMap<Viewer, Kept>>);
+pub struct Surveys(Mutex<HashMap<(Viewer, u64), Shelf>>);
+
+#[derive(Default)]
+struct Shelf {
+    kept: Option<Kept>,
+    /// All who ask meanwhile share it, and it goes on when they give up, so that it is there when they ask again.
+    under_way: Option<Awaited>,
+}
 
 struct Kept {
-    summaries: Arc<[GroupSummary]>,
-    made_at: Instant,
-    /// Of the ACLs that it was made under.
-    generation: u64,
+    summaries: Summaries,
     repeat_at: Instant,
+    expires_at: Instant,
 }
 
-pub async fn summaries(broker: &Arc<Broker>, viewer: Viewer) -> Result<Arc<[GroupSummary]>, NoView> {
-    let now = Instant::now();
-    {
-        let mut surveys = broker.views.surveys.0.lock();
-        surveys.retain(|_, kept| {
-            now < kept.made_at + MAX_AGE && kept.generation == broker.catalog.authorizer.generation()
+pub async fn summaries(broker: &Arc<Broker>, viewer: Viewer) -> Result<Summaries, NoView> {
+    let mut awaited = {
+        let (count, now) = (broker.coordinators.group_count(), Instant::now());
+        let (key, mut shelves) =
+            ((viewer.clone(), broker.catalog.authorizer.generation()), broker.views.surveys.0.lock());
+        shelves.retain(|(_, generation), shelf| {
+            shelf.kept.take_if(|kept| kept.expires_at <= now || *generation != key.1 || count <= FEW_GROUPS);
+            shelf.kept.is_some() || shelf.under_way.is_some()
         });
-        if let Some(kept) = surveys.get_mut(&viewer) {
-            if kept.repeat_at <= now {
-                kept.repeat_at = now + MAX_AGE;
-                tokio::spawn(summarize(broker.clone(), viewer));
+        if count <= FEW_GROUPS || shelves.len() >= MAX_KEPT && !shelves.contains_key(&key) {
+            None
+        } else {
+            let shelf = shelves.entry(key.clone()).or_default();
+            if shelf.under_way.is_none() && shelf.kept.as_ref().is_none_or(|kept| kept.repeat_at <= now) {
+                let (sender, awaited) = watch::channel(None);
+                shelf.under_way = Some(awaited);
+                let surveyed = summarize_and_keep(broker.clone(), key);
+                tokio::spawn(async move { sender.send_replace(Some(surveyed.await)) });
             }
-            return Ok(kept.summaries.clone());
+            if let Some(kept) = &shelf.kept {
+                return Ok(kept.summaries.clone());
+            }
+            shelf.under_way.clone()
         }
-    }
-    summarize(broker.clone(), viewer).await
+    };
+    let Some(awaited) = &mut awaited else { return summarize(broker, &viewer).await };
+    awaited.wait_for(Option::is_some).await.map_err(unavailable)?.clone().expect("it was awaited")
 }
 
-async fn summarize(broker: Arc<Broker>, viewer: Viewer) -> Result<Arc<[GroupSummary]>, NoView> {
-    const FEW_GROUPS: usize = 500;
-    let (started, generation) = (Instant::now(), broker.catalog.authorizer.generation());
-    let summaries: Arc<[_]> = survey(&broker, &viewer, |group| diagnosis::summary(&group)).await?.into();
-    let (made_at, mut surveys) = (Instant::now(), broker.views.surveys.0.lock());
-    surveys.remove(&viewer);
-    // With few groups it was the machine that was slow, and an answer that is out of date would surprise.
-    if made_at - started > QUICK && summaries.len() > FEW_GROUPS && surveys.len() < MAX_KEPT {
-        let repeat_at = made_at + (made_at - started) * REST;
-        surveys.insert(viewer, Kept { summaries: summaries.clone(), made_at, generation, repeat_at });
-    }
-    Ok(summaries)
+async fn summarize(broker: &Arc<Broker>, viewer: &Viewer) -> Result<Summaries, NoView> {
+    Ok(survey(broker, viewer, |group| diagnosis::summary(&group)).await?.into())
+}
+
+async fn summarize_and_keep(broker: Arc<Broker>, key: (Viewer, u64)) -> Result<Summaries, NoView> {
+    let started = Instant::now();
+    let outcome = summarize(&broker, &key.0).await;
+    let (now, took) = (Instant::now(), started.elapsed());
+    let (repeat_at, expires_at) = (now + took * REST, now + MIN_LIFE.max(2 * took * REST));
+    let kept = outcome.clone().ok().filter(|_| took > QUICK).map(|summaries| Kept { summaries, repeat_at, expires_at });
+    broker.views.surveys.0.lock().insert(key, Shelf { kept, under_way: None });
+    outcome
 }
 
 pub async fn list(broker: Arc<Broker>, viewer: Viewer, query: GroupQuery) -> Result<GroupList, NoView> {

@@ -156,12 +156,15 @@ impl Catalog {
                 books.names.insert(collision_key(&topic.name), topic.clone());
                 // By id first, since a client that has seen the name goes on to use the id.
                 let old = self.by_id.insert(id, topic.clone());
-                self.by_name.insert(topic.name.0.clone().into_bytes(), topic);
+                let name = topic.name.0.clone().into_bytes();
+                self.by_name.insert(name.clone(), topic.clone());
+                self.in_order.write().insert(name, topic);
                 old?
             }
             None => {
                 let (_, old) = self.by_id.remove(&id)?;
                 books.names.remove(&collision_key(&old.name));
+                self.in_order.write().remove(old.name.as_bytes());
                 self.by_name.remove(old.name.as_bytes());
                 old
             }

@@ -14,6 +14,8 @@ mod records;
 mod scram_users;
 mod topic;
 
+use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 pub use acls::MAX_CHANGED_ACLS;
@@ -23,6 +25,7 @@ pub use change::Change;
 pub use commit::Call;
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
+use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 use kohort_cluster::Shards;
 use kohort_log::{Partition, ShardId};
@@ -41,6 +44,7 @@ pub struct Catalog {
     pub authorizer: Authorizer,
     pub scram_users: scram_users::ScramUsers,
     by_name: DashMap<Bytes, Arc<Topic>, RandomState>,
+    in_order: RwLock<BTreeMap<Bytes, Arc<Topic>>>,
     by_id: DashMap<Uuid, Arc<Topic>, RandomState>,
     groups: DashMap<String, (Overrides, GroupConfig), RandomState>,
     /// With the broker configs that were altered since the start.
@@ -57,7 +61,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(shards: Arc<Shards>, settings: &Settings) -> Arc<Self> {
-        let (by_name, by_id, groups, books, offset, aligning, changing) = Default::default();
+        let (by_name, in_order, by_id, groups, books, offset, aligning, changing) = Default::default();
         let authorizer = Authorizer::new(settings);
         let settings = RwLock::new(Arc::new(settings.clone()));
         Arc::new(Self {
@@ -65,6 +69,7 @@ impl Catalog {
             authorizer,
             scram_users: Default::default(),
             by_name,
+            in_order,
             by_id,
             groups,
             settings,
@@ -89,9 +94,14 @@ impl Catalog {
 
     /// Every topic, in order of name.
     pub fn topics(&self) -> Vec<Arc<Topic>> {
-        let mut topics: Vec<_> = self.by_name.iter().map(|topic| topic.clone()).collect();
-        topics.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        topics
+        self.in_order.read().values().cloned().collect()
+    }
+
+    /// The first `count` names from `first` on that are wanted, in order.
+    pub fn names_from(&self, first: &str, count: usize, is_wanted: impl Fn(&str) -> bool) -> Vec<TopicName> {
+        let in_order = self.in_order.read();
+        let later = in_order.range::<[u8], _>((Bound::Included(first.as_bytes()), Bound::Unbounded));
+        later.map(|(_, topic)| &topic.name).filter(|name| is_wanted(name)).take(count).cloned().collect()
     }
 
     pub fn settings(&self) -> Arc<Settings> {

@@ -145,10 +145,10 @@ impl Offsets {
     ) -> OffsetCommitResponseTopic {
         let name = &resolved.name;
         let Ok(topic) = resolved.topic else { return resolved.respond(|_, _| Ok(())) };
+        let known = self.topics.get_mut(name);
+        let is_new = known.is_none();
         // A transaction writes no tombstones. The records that it leaves name a deleted topic, and read as absent.
-        if let Some(stale) =
-            self.topics.get_mut(name).filter(|stored| stager.is_none() && !stored.belong_to(Some(topic)))
-        {
+        if let Some(stale) = known.filter(|stored| stager.is_none() && !stored.belong_to(Some(topic))) {
             stale.erase(turn, name);
         }
         let stored = self.topic_mut(name, topic.id);
@@ -175,6 +175,10 @@ impl Offsets {
         });
         if !stored.trim() {
             self.topics.swap_remove(name);
+        } else if is_new {
+            // Most groups commit all their partitions at once, and never add one.
+            stored.shrink_to_fit();
+            turn.holders.note(name, turn.group_id);
         }
         response
     }

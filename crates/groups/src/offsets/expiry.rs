@@ -61,7 +61,9 @@ impl<W> Group<W> {
 
     fn expire_offsets(&mut self, turn: &mut Turn<W>) {
         // A crash may have come between a topic's deletion and the news of it.
-        self.offsets.drop_deleted_topics(turn, |_| true);
+        let stale = self.offsets.topics.iter().filter(|(name, topic)| !topic.belong_to(turn.metadata.topic(name)));
+        let stale: Vec<_> = stale.map(|(name, _)| name.clone()).collect();
+        self.offsets.drop_deleted_topics(turn, stale.iter().map(|name| name.as_str()));
         let Some(start_ms) = self.retention_start_wall_ms() else { return };
         let (now_ms, retention_ms) = (turn.now.wall_ms, turn.config.offsets_retention_ms);
         let mut lost = Lost::default();

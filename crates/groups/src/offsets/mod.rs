@@ -4,13 +4,13 @@ mod commit;
 mod delete;
 mod expiry;
 mod fetch;
+mod holders;
 mod staged;
-
-use std::collections::BTreeSet;
 
 pub(crate) use expiry::Sweep;
 pub use fetch::{offset_fetch_groups, offset_fetch_response};
 pub(crate) use fetch::{refuse_fetch, refuse_topic};
+pub(crate) use holders::Holders;
 use kafka_protocol::protocol::StrBytes;
 use staged::StagedOffsets;
 pub(crate) use staged::Stagers;
@@ -110,6 +110,10 @@ impl TopicOffsets {
         self.pages.iter().flatten()
     }
 
+    fn shrink_to_fit(&mut self) {
+        self.pages.iter_mut().for_each(Vec::shrink_to_fit);
+    }
+
     /// Whether these offsets are for the topic that now has their name, and not for a deleted one.
     fn belong_to(&self, topic: Option<Topic>) -> bool {
         topic.is_some_and(|topic| self.id.is_nil() || self.id == topic.id)
@@ -152,7 +156,7 @@ impl Offsets {
         self.topics.is_empty()
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.topics.values().flat_map(|topic| &topic.pages).map(Vec::len).sum()
     }
 
@@ -193,9 +197,9 @@ impl Offsets {
     pub fn current<'a>(
         &'a self,
         metadata: &dyn Metadata,
-    ) -> impl Iterator<Item = (&'a str, impl Iterator<Item = &'a Offset> + use<'a>)> {
+    ) -> impl Iterator<Item = (&'a StrBytes, impl Iterator<Item = &'a Offset> + use<'a>)> {
         let current = self.topics.iter().filter(|(name, topic)| topic.belong_to(metadata.topic(name)));
-        current.map(|(name, topic)| (name.as_str(), topic.iter()))
+        current.map(|(name, topic)| (name, topic.iter()))
     }
 
     pub fn last_commit_wall_ms(&self, topic: &str, partitions: &[i32]) -> Option<i64> {
@@ -203,27 +207,25 @@ impl Offsets {
         partitions.iter().filter_map(|partition| Some(topic.get(*partition)?.commit_wall_ms)).max()
     }
 
-    pub fn has_any(&self, topics: &BTreeSet<&str>) -> bool {
-        match self.topics.len() <= topics.len() {
-            true => self.topics.keys().any(|name| topics.contains(name.as_str())),
-            false => topics.iter().any(|name| self.topics.contains_key(name.as_bytes())),
-        }
-    }
-
-    /// Erases the offsets of those `suspect` topics that are gone, or were made anew.
-    pub fn drop_deleted_topics<W>(&mut self, turn: &mut Turn<W>, suspect: impl Fn(&str) -> bool) {
+    /// Erases the offsets of those `suspects` that are gone, or were made anew.
+    pub fn drop_deleted_topics<'a, W>(&mut self, turn: &mut Turn<W>, suspects: impl IntoIterator<Item = &'a str>) {
         let mut lost = Lost::default();
-        self.topics.retain(|name, topic| {
-            !suspect(name) || topic.belong_to(turn.metadata.topic(name)) || {
-                topic.iter().for_each(|offset| _ = lost.add(name, offset.partition));
-                topic.erase(turn, name)
+        for name in suspects {
+            let Some(topic) = self.topics.get_mut(name.as_bytes()) else { continue };
+            if topic.belong_to(turn.metadata.topic(name)) {
+                // They were committed to its successor, before the news came.
+                turn.holders.note(name, turn.group_id);
+                continue;
             }
-        });
+            topic.iter().for_each(|offset| _ = lost.add(name, offset.partition));
+            topic.erase(turn, name);
+            self.topics.swap_remove(name.as_bytes());
+        }
         lost.note_deleted(turn, None);
     }
 
     pub fn shrink_to_fit(&mut self) {
         self.topics.shrink_to_fit();
-        self.topics.values_mut().flat_map(|topic| &mut topic.pages).for_each(Vec::shrink_to_fit);
+        self.topics.values_mut().for_each(TopicOffsets::shrink_to_fit);
     }
 }

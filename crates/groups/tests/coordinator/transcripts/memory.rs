@@ -44,3 +44,19 @@ fn a_loaded_offset_takes_under_60_bytes_at_the_peak() {
     let allocated = measure(|| rig.coordinator = rig.world.load(&rig.config, 0, &rig.log, &mut rig.output));
     assert!(allocated.bytes_max < 60 * 10_000, "{allocated:?}");
 }
+
+#[test]
+fn a_snapshot_allocates_nothing_for_each_partition() {
+    let mut rig = Rig::new();
+    rig.world.create_topic("a", 900);
+    rig.commit_each(9, commit("", -1, &a(0..900), 5));
+    rig.beat(enter("m", &["a"])).unwrap();
+    let (step, mut snapshot) = (rig.world.step(&mut rig.output), None);
+    let allocated = measure(|| snapshot = rig.coordinator.snapshot(&step, GROUP).response);
+    assert!(allocated.count_total < 30, "{allocated:?}");
+    let view = snapshot.unwrap().view(&rig.world);
+    assert_eq!(
+        view.partitions.iter().filter(|row| row.owners == ["m"] && row.committed_offset == Some(5)).count(),
+        900
+    );
+}

@@ -166,3 +166,28 @@ fn sparse_partitions_of_a_wide_topic_are_kept_in_any_order() {
         a(indices).into_iter().map(|partition| (partition.clone(), partition.1.into())).collect()
     );
 }
+
+#[test]
+fn a_deleted_topic_finds_its_groups_however_they_came_by_it() {
+    let mut rig = Rig::new();
+    let commit_b = |rig: &mut Rig, groups: std::ops::Range<i32>| {
+        for group in groups {
+            rig.commit_each(9, commit("", -1, &partitions("b", [0]), 5).with_group_id(text(&group.to_string())));
+        }
+    };
+    let erases = |rig: &mut Rig| {
+        let before = rig.log.len();
+        rig.topic_changed("b");
+        rig.log[before..].iter().filter(|record| record.1.is_none()).count()
+    };
+    // From the log, and then enough that the lists are made anew.
+    commit_b(&mut rig, 0..10);
+    rig.restart();
+    commit_b(&mut rig, 10..1_100);
+    // One commits to the topic's successor before the news comes.
+    rig.world.create_topic("b", 1);
+    commit_b(&mut rig, 0..1);
+    assert_eq!(erases(&mut rig), 1_099);
+    rig.world.topics.remove("b");
+    assert_eq!(erases(&mut rig), 1);
+}

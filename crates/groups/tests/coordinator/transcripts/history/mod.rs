@@ -61,7 +61,8 @@ impl Rig {
     }
 
     fn finding(&self, kind: FindingKind) -> Option<Finding> {
-        let mut group = self.coordinator.view(&self.world.step(&mut Default::default()), GROUP).response.unwrap();
+        let snapshot = self.coordinator.snapshot(&self.world.step(&mut Default::default()), GROUP).response.unwrap();
+        let mut group = snapshot.view(&self.world);
         let recent = self.coordinator.history(GROUP, group.seen_at_ms - kohort_groups::diagnosis::WINDOW_MS).response;
         kohort_groups::diagnosis::complete(&mut group, &recent);
         group.findings.into_iter().find(|finding| finding.kind == kind)
