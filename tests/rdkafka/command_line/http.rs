@@ -1,4 +1,4 @@
-use kohort_tests::http::agent;
+use kohort_tests::http::{agent, view};
 use kohort_tests::process::BrokerProcess;
 use kohort_tests::{TestBroker, wait_for};
 use kohort_views::{Group, GroupList, History, Topic};
@@ -14,7 +14,6 @@ async fn the_http_api_and_the_protocol_tell_the_same_and_only_http_tells_why() {
     kafka.group = "a/../b?c&d=%2F#é".to_owned();
     let (group, url) = (&kafka.group, broker.url());
     let ask = |line: &str| run(&mut kohort(&format!("{line} --url {url}")));
-    let get = |path: &str| agent().get(format!("{url}/api/v1/{path}")).query("id", group).call().unwrap().into_body();
     kafka.produce(&records(&partitions(&topic, 0..2), 0..5)).await;
     let _member = kafka.member("worker", &[&topic]).commit_up_to(3).start();
     let describe = format!("group describe {group} --json");
@@ -29,12 +28,13 @@ async fn the_http_api_and_the_protocol_tell_the_same_and_only_http_tells_why() {
         (Vec::from_iter(members), Vec::from_iter(rows), view.coverage, view.assignor.clone(), view.coordinator)
     };
     assert_eq!(facts(&ours), facts(&theirs));
-    let served: Topic = get(&format!("topics/{topic}")).read_json().unwrap();
+    let served: Topic = view(url, &format!("topics/{topic}")).unwrap();
     assert_eq!(kafka.run(&format!("topic describe {topic} --json")).json::<Topic>(), served);
     wait_for("the list", || (ask("groups --health healthy --json").json::<GroupList>().total == 1).then_some(()));
 
     let history: History = ask(&format!("group history {group} --json")).json();
-    assert_eq!(history, get("groups/-/history").read_json().unwrap());
+    let served = agent().get(format!("{url}/api/v1/groups/-/history")).query("id", group).call().unwrap();
+    assert_eq!(history, served.into_body().read_json().unwrap());
     let told = ask(&format!("group history {group}")).ok();
     assert!(told.contains("member-joined, worker at 127.0.0.1\n    member worker-"), "{told}");
     assert!(told.contains("1 member (+1 -0), 2 partitions moved\n"), "{told}");
