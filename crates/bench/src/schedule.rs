@@ -37,7 +37,8 @@ pub async fn run(options: &Options, peers: &[Peer], mut keep: impl FnMut(Measure
     options.rows().into_iter().for_each(|row| stages.entry(row.stage()).or_default().push(row));
     for (stage, rows) in stages {
         let turns = |peer| turns(options, peer, &peers[0], &rows);
-        if stage.overlaps() {
+        // Two brokers cannot share the one port.
+        if stage.overlaps() && options.port.is_none() {
             let gate = Arc::new(RwLock::new(()));
             let mut benches = Vec::new();
             for (peer, (mode, _)) in peers.iter().flat_map(|peer| turns(peer).into_iter().map(move |turn| (peer, turn)))

@@ -1,13 +1,14 @@
-//! The brokers under test: how each kind is configured, started and killed.
+//! The brokers under test, as processes that are started, awaited and killed.
 
 pub mod files;
 pub mod kafka;
 pub mod machine;
+mod peer;
 pub mod secured;
 
 use std::fs::{self, File};
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
@@ -16,41 +17,11 @@ use kohort_client::Connection;
 use tempfile::TempDir;
 
 use self::machine::Process;
+use self::peer::Seat;
+pub use self::peer::{Kind, Peer};
 use self::secured::Secured;
 use crate::options::{Mode, Options};
 use crate::wire::{self, PATIENCE, routes};
-
-pub struct Peer {
-    pub name: String,
-    pub kind: Kind,
-}
-
-pub enum Kind {
-    Kohort { binary: PathBuf },
-    Kafka { class_path: String },
-    Command { words: Vec<String> },
-    Running { address: String },
-}
-
-impl Peer {
-    pub fn is_kafka(&self) -> bool {
-        matches!(self.kind, Kind::Kafka { .. })
-    }
-
-    /// A broker with no switch for fsync runs once, and counts as unsynced unless only synced was chosen.
-    pub fn runs_in(&self, mode: Mode, chosen: &[Mode]) -> bool {
-        self.takes("{fsync}") || mode != Mode::Synced || !chosen.contains(&Mode::Unsynced)
-    }
-
-    /// Whether the benchmark can fill in `placeholder` for this broker.
-    pub fn takes(&self, placeholder: &str) -> bool {
-        match &self.kind {
-            Kind::Kohort { .. } | Kind::Kafka { .. } => true,
-            Kind::Command { words } => words.iter().any(|word| word.contains(placeholder)),
-            Kind::Running { .. } => false,
-        }
-    }
-}
 
 /// One broker, or the nodes of one cluster, with its data. Dropping it kills the processes and removes the data.
 pub struct Broker {
@@ -83,42 +54,17 @@ impl Broker {
         let (tls_port, mut secured) = (ports.split_off(count).pop().map(|[port, _]| port), None);
         let node = |place: usize| {
             let dir = scratch_dir(options)?;
-            let (data, [port, _]) = (dir.path().join("data"), ports[place]);
-            let overrides = options.overrides.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-            let settings = settings.iter().copied().chain(overrides).map(|(key, value)| format!("{key}={value}"));
-            let kraft = kraft_settings(place, &ports, &data).into_iter();
-            let mut tls_settings = Vec::new();
+            let mut lines = Vec::new();
             if let Some(tls_port) = tls_port {
-                let (listener, settings) = Secured::prepare(dir.path(), tls_port)?;
-                let controller = if peer.is_kafka() {
-                    format!(",CONTROLLER://127.0.0.1:{}", ports[place][1])
-                } else {
-                    String::new()
-                };
-                tls_settings = settings;
-                tls_settings
-                    .push(format!("listeners=PLAINTEXT://127.0.0.1:{port},SSL://{}{controller}", listener.address));
-                tls_settings
-                    .push("listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SSL:SSL,CONTROLLER:PLAINTEXT".to_owned());
-                secured = Some(listener);
+                let [port, controller_port] = ports[place];
+                let (listener, settings) =
+                    Secured::prepare(dir.path(), tls_port, port, peer.is_kafka().then_some(controller_port))?;
+                (secured, lines) = (Some(listener), settings);
             }
-            let settings = tls_settings.into_iter().chain(settings);
-            let mut command = match &peer.kind {
-                Kind::Kohort { binary } => {
-                    let mut command = Command::new(binary);
-                    command.arg("serve");
-                    if count == 1 {
-                        command.args(["--port", &port.to_string(), "--data-dir"]).arg(&data);
-                    }
-                    let unsynced = (mode == Mode::Unsynced).then(|| "kohort.fsync=false".to_owned());
-                    let settings = kraft.filter(|_| count > 1).chain(unsynced).chain(settings);
-                    command.args(settings.flat_map(|setting| ["--override".into(), setting]));
-                    command
-                }
-                Kind::Kafka { class_path } => kafka::format(class_path, &data, mode, kraft.chain(settings))?,
-                Kind::Command { words } => fill_template(words, port, &data, mode)?,
-                Kind::Running { .. } => unreachable!("it needs no process"),
-            };
+            let overrides = options.overrides.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+            lines.extend(settings.iter().copied().chain(overrides).map(|(key, value)| format!("{key}={value}")));
+            let mut command =
+                peer.command(&Seat { place, ports: &ports, data: dir.path().join("data") }, mode, lines)?;
             let log = File::create(dir.path().join("output"))?;
             command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
             Ok(Node { command, child: None, dir })
@@ -207,24 +153,6 @@ pub fn scratch_dir(options: &Options) -> Result<TempDir> {
     Ok(tempfile::Builder::new().prefix("kohort-bench-").tempdir_in(&options.dir)?)
 }
 
-/// A node in both roles, with a replica of everything. Kohort's cluster takes the same settings as Kafka's.
-fn kraft_settings(place: usize, ports: &[[u16; 2]], data: &Path) -> Vec<String> {
-    let voters: Vec<_> = (1..).zip(ports).map(|(id, [_, port])| format!("{id}@127.0.0.1:{port}")).collect();
-    let [port, controller_port] = ports[place];
-    vec![
-        "process.roles=broker,controller".to_owned(),
-        format!("node.id={}", place + 1),
-        format!("log.dirs={}", data.display()),
-        format!("listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}"),
-        "controller.listener.names=CONTROLLER".to_owned(),
-        format!("controller.quorum.voters={}", voters.join(",")),
-        format!("offsets.topic.replication.factor={}", ports.len()),
-        format!("transaction.state.log.replication.factor={}", ports.len()),
-        format!("transaction.state.log.min.isr={}", ports.len() / 2 + 1),
-        format!("min.insync.replicas={}", ports.len() / 2 + 1),
-    ]
-}
-
 /// A client port and a controller port for each node. Binding proves that they are free, so that the load never reaches
 /// some other server.
 pub fn free_ports(first: Option<u16>, nodes: usize) -> Result<Vec<[u16; 2]>> {
@@ -234,15 +162,6 @@ pub fn free_ports(first: Option<u16>, nodes: usize) -> Result<Vec<[u16; 2]>> {
     };
     let listeners = (0..2 * nodes as u16).map(bind).collect::<Result<Vec<_>>>()?;
     listeners.chunks(2).map(|pair| Ok([pair[0].local_addr()?.port(), pair[1].local_addr()?.port()])).collect()
-}
-
-fn fill_template(words: &[String], port: u16, data: &Path, mode: Mode) -> Result<Command> {
-    fs::create_dir(data)?;
-    let (port, data, fsync) = (port.to_string(), data.to_string_lossy(), (mode == Mode::Synced).to_string());
-    let fill = |word: &String| word.replace("{port}", &port).replace("{fsync}", &fsync).replace("{dir}", &data);
-    let mut command = Command::new(fill(&words[0]));
-    command.args(words[1..].iter().map(fill));
-    Ok(command)
 }
 
 /// Runs `command` to its end and returns what it printed.

@@ -17,13 +17,19 @@ pub struct Secured {
 }
 
 impl Secured {
-    /// Makes a certificate in `dir`. Also gives the broker's settings, but for `listeners`.
-    pub fn prepare(dir: &Path, port: u16) -> Result<(Self, Vec<String>)> {
+    /// Makes a certificate in `dir`. Also gives the broker's settings, whose `listeners` keep its other ports.
+    pub fn prepare(dir: &Path, port: u16, plain: u16, controller: Option<u16>) -> Result<(Self, Vec<String>)> {
         let request = "req -x509 -newkey rsa:2048 -nodes -keyout key -out crt -subj /CN=bench -addext subjectAltName=IP:127.0.0.1";
         output_of(Command::new("openssl").args(request.split(' ')).current_dir(dir))?;
         let [key, certificate, store] = ["key", "crt", "pem"].map(|name| dir.join(name).display().to_string());
         fs::write(&store, [fs::read(key)?, fs::read(&certificate)?].concat())?;
-        let settings = vec!["ssl.keystore.type=PEM".to_owned(), format!("ssl.keystore.location={store}")];
+        let controller = controller.map(|port| format!(",CONTROLLER://127.0.0.1:{port}")).unwrap_or_default();
+        let settings = vec![
+            format!("listeners=PLAINTEXT://127.0.0.1:{plain},SSL://127.0.0.1:{port}{controller}"),
+            "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SSL:SSL,CONTROLLER:PLAINTEXT".to_owned(),
+            "ssl.keystore.type=PEM".to_owned(),
+            format!("ssl.keystore.location={store}"),
+        ];
         let bare = Self { address: format!("127.0.0.1:{port}"), certificate, security: Security::default() };
         Ok((bare.with(&[("security.protocol", "SSL")])?, settings))
     }

@@ -16,10 +16,10 @@ use crate::report::{Report, tables};
 use crate::results::{Measurement, Results};
 use crate::rows::Row;
 
-const TEMPLATE: &str = "crates/bench/page.md";
+const TEMPLATE: &str = "crates/bench/page.md.in";
 const RESULTS: &str = "docs/benchmarks/results.json";
 const PAGE: &str = "docs/benchmarks.md";
-const NOTICE: &str = "<!-- Written by `crates/bench/run --render`. Its text is in crates/bench/page.md. -->\n\n";
+const NOTICE: &str = "<!-- Written by `crates/bench/run --render`. Its text is in crates/bench/page.md.in. -->\n\n";
 const SUBJECT: &str = "Kohort";
 
 /// Adds `new` to the repository's results, and writes the page again.
