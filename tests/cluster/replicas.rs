@@ -121,3 +121,22 @@ fn the_quorum_has_the_controllers_as_voters_and_shows_who_is_behind() {
     let behind = second.current_voters.iter().find(|voter| voter.replica_id == gone).unwrap();
     assert!(behind.log_end_offset < second.high_watermark, "{second:?}");
 }
+
+#[test]
+fn a_node_on_an_old_copy_of_its_directory_is_sent_what_it_has_forgotten() {
+    let mut cluster = started(&[Both; 3]);
+    let mut data = Data::write(&client(&cluster, 1));
+    let (dir, copy) = (cluster.data_dir(3), cluster.dir().join("copy"));
+    cluster.kill(3);
+    assert!(std::process::Command::new("cp").arg("-R").args([&dir, &copy]).status().unwrap().success());
+    cluster.start(&[3]);
+    data.check_and_extend(&client(&cluster, 1));
+
+    cluster.kill(3);
+    cluster.wipe(3);
+    std::fs::rename(copy, dir).unwrap();
+    cluster.start(&[3]);
+    // It takes its share of the shards back, and so serves a third of the data.
+    settle(&cluster, 1);
+    data.check_and_extend(&client(&cluster, 3));
+}

@@ -55,6 +55,9 @@ pub(crate) async fn start(storage: Storage, peers: Arc<Peers>) -> Result<Raft, c
         enable_pre_vote: Some(true),
         // A leader may have replicated entries that its own journal then lost, so each start takes a new term.
         enable_leader_restore: Some(false),
+        // A node that was started on an old copy of its directory is sent what it has forgotten. Otherwise it would
+        // count as in sync for good, and be handed shards that it can never lead.
+        allow_log_reversion: Some(true),
         // The leader's own write should overlap with its followers'.
         broadcast_submitted_on_append: Some(true),
         // The steward trims the log by bytes, and a transfer ends by its own timeouts.

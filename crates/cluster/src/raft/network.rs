@@ -120,6 +120,14 @@ impl RaftNetworkV2<Types> for Client {
             RaftReply::Appended(last) => Ok(Ok(last.map(raft_id))),
             RaftReply::HigherVote(vote) => Ok(Err(AppendError::HigherVote(vote.into()))),
             RaftReply::Conflict { at, hint } => {
+                // A heartbeat names only an entry that the follower has acknowledged.
+                if matches!(self.lane, Lane::Control) {
+                    let (node, shard) = (self.target.id, self.storage.shard.0);
+                    tracing::warn!(
+                        "node {node} has lost writes to shard {shard} that it acknowledged, and is sent them again: \
+                         its directory is an old copy, or its disk ignores fsync"
+                    );
+                }
                 let hint = hint.map(|ids| ConflictHint::new(ids.into_iter().map(raft_id).collect()));
                 Ok(Err(AppendError::Conflict { log_id: raft_id(at), hint }))
             }
