@@ -34,3 +34,8 @@ pub use login::HttpDoor;
 pub use metadata::{ADVERTISED_LOG_TARGET, check_name as check_topic_name};
 pub use operator::{Operator, back_up};
 pub use server::{Error, Options, Server, WrapDisk, random_cluster_id};
+
+/// Fails if a newer Kohort has written the data directory. It changes nothing.
+pub fn check_format(dir: &std::path::Path) -> Result<(), Error> {
+    Ok(kohort_log::check_format(&kohort_log::disk::OsDisk { syncs: false }, dir)?)
+}

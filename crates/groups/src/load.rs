@@ -70,7 +70,7 @@ impl<W> Loader<W> {
 
     /// `stager` is the producer in whose transaction the record was written.
     pub fn replay_of(&mut self, record: Record, stager: Option<i64>) -> Result<(), BadRecord> {
-        let Some((group_id, key)) = Key::read(record.key)? else { return Ok(()) };
+        let (group_id, key) = Key::read(record.key)?;
         if self.groups.get_index(self.recent).is_none_or(|(id, _)| id != group_id) {
             let known = self.groups.get_index_of(group_id.as_bytes());
             self.recent = known.unwrap_or_else(|| self.groups.insert_full(keep(group_id), Stored::default()).0);
@@ -124,7 +124,7 @@ fn read_membership<W>(
     stored: &BTreeMap<Vec<u8>, Vec<u8>>,
 ) -> Result<Membership<W>, BadRecord> {
     // Keys sort by their kind, and were all read once already.
-    let records = stored.iter().filter_map(|(key, value)| Some((Key::read(key).ok()??.1, &value[..])));
+    let records = stored.iter().filter_map(|(key, value)| Some((Key::read(key).ok()?.1, &value[..])));
     Ok(match records.clone().next() {
         None => Membership::Classic(Box::default()),
         Some((Key::ClassicGroup, value)) => Membership::Classic(Box::new(records::classic::read(value)?)),

@@ -32,7 +32,7 @@ impl Checkpoint {
         };
         let intact = bytes.split_last_chunk().filter(|(body, checksum)| crc32c(body).to_be_bytes() == **checksum);
         let (body, _) = intact.ok_or_else(|| Error::damaged(&path, "its checksum is wrong"))?;
-        let checkpoint: Self = postcard::from_bytes(body).map_err(|error| Error::damaged(&path, error))?;
+        let checkpoint: Self = crate::decode(body).map_err(|error| Error::damaged(&path, error))?;
         if checkpoint.shards.len() != shards {
             return Err(Error::damaged(&path, "it has another number of shards than the directory"));
         }

@@ -10,6 +10,7 @@ use crate::disk::{self, Disk};
 use crate::error::{At, Error, Result};
 
 const FORMAT_FILE: &str = "kohort.format";
+/// It covers every stored byte, whichever crate encodes it. docs/reference/storage.md says how to change it.
 const FORMAT_VERSION: u32 = 1;
 const JOURNAL_DIR: &str = "journal";
 const SEGMENTS_DIR: &str = "segments";
@@ -62,12 +63,14 @@ impl Directory {
         let directory = Self { root: root.to_owned(), _lock: lock };
         let names = disk.list(root).map_err(|error| unusable(error.to_string()))?;
         let has = |name: &str| names.iter().any(|held| held == name);
+        // First, since a later format may give any other name a new meaning.
+        let text = has(FORMAT_FILE).then(|| disk::read(disk, &root.join(FORMAT_FILE))).transpose()?;
+        let identity = text.map(|text| parse_format(&String::from_utf8_lossy(&text))).transpose().map_err(unusable)?;
         if let Some(name) = names.iter().find(|name| is_kafkas(disk, root, name)) {
             return Err(unusable(format!("it holds Apache Kafka's files ({name:?}), which Kohort cannot read")));
         }
-        if has(FORMAT_FILE) {
-            let text = disk::read(disk, &root.join(FORMAT_FILE))?;
-            return Ok((directory, Some(parse_format(&String::from_utf8_lossy(&text)).map_err(unusable)?)));
+        if identity.is_some() {
+            return Ok((directory, identity));
         }
         // A first start that was cut short leaves only empty files.
         let holds_data = |dir: PathBuf| {
@@ -119,17 +122,33 @@ fn is_kafkas(disk: &dyn Disk, root: &Path, name: &str) -> bool {
         || is_partition && disk.list(&root.join(name)).is_ok_and(|f| f.iter().any(is_kafkas_file))
 }
 
+/// Fails if a newer Kohort has written `root`. Any other fault shows when it is opened.
+pub fn check_format(disk: &dyn Disk, root: &Path) -> Result<()> {
+    let text = disk::read(disk, &root.join(FORMAT_FILE)).unwrap_or_default();
+    let version = field(&String::from_utf8_lossy(&text), "format.version").unwrap_or(FORMAT_VERSION);
+    check_version(version).map_err(|reason| Error::Unusable { path: root.to_owned(), reason })
+}
+
+fn check_version(version: u32) -> std::result::Result<(), String> {
+    if version <= FORMAT_VERSION {
+        return Ok(());
+    }
+    Err(format!(
+        "a newer Kohort wrote it. Its {FORMAT_FILE} says format version {version}, and this Kohort reads \
+         {FORMAT_VERSION}. Nothing in it was changed: serve it with the release that wrote it, or a later one"
+    ))
+}
+
+fn field<T: std::str::FromStr>(text: &str, key: &str) -> std::result::Result<T, String> {
+    let value = text.lines().filter_map(|line| line.split_once('=')).find(|(name, _)| name.trim() == key);
+    value.and_then(|(_, value)| value.trim().parse().ok()).ok_or(format!("{FORMAT_FILE} has no valid {key}"))
+}
+
 fn parse_format(text: &str) -> std::result::Result<Identity, String> {
-    fn field<T: std::str::FromStr>(text: &str, key: &str) -> std::result::Result<T, String> {
-        let value = text.lines().filter_map(|line| line.split_once('=')).find(|(name, _)| name.trim() == key);
-        value.and_then(|(_, value)| value.trim().parse().ok()).ok_or(format!("{FORMAT_FILE} has no valid {key}"))
-    }
-    let version: u32 = field(text, "format.version")?;
-    if version != FORMAT_VERSION {
-        return Err(format!("{FORMAT_FILE} says format version {version}, and this Kohort reads {FORMAT_VERSION}"));
-    }
+    let version = field(text, "format.version")?;
+    check_version(version)?;
     let identity = Identity { cluster_id: field(text, "cluster.id")?, data_shards: field(text, "shards")? };
-    if crc32c(identity.lines().as_bytes()) != field::<u32>(text, "checksum")? {
+    if version != FORMAT_VERSION || crc32c(identity.lines().as_bytes()) != field::<u32>(text, "checksum")? {
         return Err(format!("{FORMAT_FILE} was edited or is damaged: its checksum is wrong"));
     }
     Ok(identity)

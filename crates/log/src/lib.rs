@@ -28,7 +28,7 @@ mod store;
 mod volume;
 
 pub use cleaner::{Compaction, Retention, Trigger};
-pub use directory::Identity;
+pub use directory::{Identity, check_format};
 pub use entry::{
     AppendError, AppendResult, Appended, Command, Marker, Origin, PartitionId, Rolling, Sequencing, encode_proposal,
 };
@@ -46,4 +46,12 @@ pub use store::{Done, Options, Refused, ShardId, Store};
 /// The form of all that is stored or sent between nodes, records apart.
 pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("writing to memory cannot fail")
+}
+
+/// The reverse of [`encode`]. Bytes left over are an error, since they would be fields that this release drops.
+pub fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> postcard::Result<T> {
+    match postcard::take_from_bytes(bytes)? {
+        (value, []) => Ok(value),
+        _ => Err(postcard::Error::DeserializeBadEncoding),
+    }
 }

@@ -137,6 +137,11 @@ impl<'a> Reader<'a> {
         self.fixed().map(i16::from_be_bytes)
     }
 
+    /// What a key or value starts with. One that this release does not know is refused: to skip it would lose data.
+    pub fn version(&mut self, latest: i16) -> Result<i16, BadRecord> {
+        Some(self.i16()?).filter(|version| (0..=latest).contains(version)).ok_or(BadRecord("has an unknown version"))
+    }
+
     pub fn i32(&mut self) -> Result<i32, BadRecord> {
         self.fixed().map(i32::from_be_bytes)
     }

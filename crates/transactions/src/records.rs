@@ -52,7 +52,7 @@ pub(crate) fn put(records: &mut Records, id: &str, transaction: &Transaction) {
 
 fn read(value: &[u8]) -> Result<Transaction, BadRecord> {
     let mut value = Reader::new(value, false);
-    value.flexible = value.i16()? >= VALUE_VERSION;
+    value.flexible = value.version(VALUE_VERSION)? == VALUE_VERSION;
     let mut transaction = Transaction::new(Producer { id: value.i64()?, epoch: value.i16()? }, value.i32()?);
     let [state] = value.fixed()?;
     transaction.state = *State::ALL.get(usize::from(state)).ok_or(BadRecord("has an unknown transaction state"))?;
@@ -86,9 +86,7 @@ pub struct Loader {
 impl Loader {
     pub fn replay(&mut self, record: Record) -> Result<(), BadRecord> {
         let mut key = Reader::new(record.key, false);
-        if key.i16()? != KEY_VERSION {
-            return Ok(());
-        }
+        key.version(KEY_VERSION)?;
         let id = key.string()?;
         match (record.value, self.values.get_mut(id)) {
             (Some(value), Some(last)) => value.clone_into(last),
@@ -103,5 +101,21 @@ impl Loader {
         let transactions: Result<Vec<_>, _> =
             self.values.into_iter().map(|(id, value)| Ok((id, read(&value)?))).collect();
         Ok(Coordinator::new(config, step, transactions?.into_iter()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_version_of_a_key_or_value_is_an_error() {
+        let mut records = Records::default();
+        put(&mut records, "id", &Transaction::new(Producer { id: 1, epoch: 0 }, 1000));
+        let Record { key, value } = records.iter().next().unwrap();
+        let later = |bytes: &[u8]| [&[0, bytes[1] + 1], &bytes[2..]].concat();
+        assert!(Loader::default().replay(Record { key, value }).is_ok() && read(value.unwrap()).is_ok());
+        assert!(Loader::default().replay(Record { key: &later(key), value }).is_err());
+        assert!(read(&later(value.unwrap())).is_err());
     }
 }

@@ -104,16 +104,23 @@ pub(crate) fn encode(value: &impl Serialize) -> Bytes {
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> io::Result<T> {
-    postcard::from_bytes(bytes).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+    kohort_log::decode(bytes).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }
 
-/// The sets of voters, of which there are two during a change, and all members.
+#[derive(Serialize, Deserialize)]
+struct PlainMembership {
+    /// Two sets during a change, and otherwise one.
+    voters: Vec<BTreeSet<NodeId>>,
+    members: BTreeMap<NodeId, Member>,
+}
+
 pub(crate) fn encode_membership(membership: &Membership) -> Bytes {
-    encode(&(membership.get_joint_config(), membership.nodes().collect::<BTreeMap<_, _>>()))
+    let members = membership.nodes().map(|(node, member)| (*node, member.clone())).collect();
+    encode(&PlainMembership { voters: membership.get_joint_config().clone(), members })
 }
 
 fn decode_membership(bytes: &[u8]) -> io::Result<Membership> {
-    let (voters, members): (Vec<BTreeSet<NodeId>>, BTreeMap<NodeId, Member>) = decode(bytes)?;
+    let PlainMembership { voters, members } = decode(bytes)?;
     Membership::new(voters, members).map_err(io::Error::other)
 }
 
@@ -138,4 +145,43 @@ pub(crate) fn raft_entry(entry: LogEntry) -> io::Result<RaftEntry> {
         Payload::Membership => EntryPayload::Membership(decode_membership(&entry.bytes)?),
     };
     Ok(RaftEntry { log_id: raft_id(entry.id), payload })
+}
+
+/// These bytes are in data directories: a change that fails here needs a new format version.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: NodeId = NodeId { id: 1, directory: 300 };
+    const SECOND: NodeId = NodeId { id: 2, directory: 5 };
+
+    #[test]
+    fn a_vote_keeps_its_bytes() {
+        for (vote, is_committed) in [(RaftVote::new(7, FIRST), 0), (RaftVote::new_committed(7, FIRST), 1)] {
+            let bytes = [7, 2, 0xac, 2, is_committed];
+            assert_eq!(encode(&Vote::from(&vote)), bytes[..]);
+            assert_eq!(RaftVote::from(decode::<Vote>(&bytes).unwrap()), vote);
+            assert!(decode::<Vote>(&[&bytes[..], &[0]].concat()).is_err());
+        }
+    }
+
+    #[test]
+    fn a_membership_keeps_its_bytes() {
+        let broker =
+            Member { address: "a:1".into(), is_broker: true, serial: 9, founds_data: true, ..Member::default() };
+        let leaving = Member { is_controller: true, is_leaving: true, ..Member::default() };
+        let third =
+            (NodeId { id: 3, directory: 6 }, Member { is_broker: true, is_controller: true, ..Member::default() });
+        let members = BTreeMap::from([(FIRST, broker), (SECOND, leaving), third]);
+        let membership = Membership::new(vec![[SECOND, FIRST].into(), [FIRST].into()], members).unwrap();
+        #[rustfmt::skip]
+        let bytes = [
+            2,  2, 2, 0xac, 2, 4, 5,  1, 2, 0xac, 2,
+            3,  2, 0xac, 2, 3, b'a', b':', b'1', 1, 0, 0, 9, 1,
+                4, 5, 0, 0, 1, 1, 0, 0,
+                6, 6, 0, 1, 1, 0, 0, 0,
+        ];
+        assert_eq!(encode_membership(&membership), bytes[..]);
+        assert_eq!(decode_membership(&bytes).unwrap(), membership);
+    }
 }

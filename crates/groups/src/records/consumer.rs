@@ -117,7 +117,7 @@ pub(crate) fn read<'a>(
     let mut regexes = Vec::new();
     for (key, value) in records {
         let value = &mut Reader::new(value, true);
-        value.i16()?;
+        value.version(VERSION.number)?;
         let tagged_i64 = |value: &mut Reader| value.tag_zero()?.map_or(Ok(0), |mut field| field.i64());
         match key {
             Key::GroupEpoch => (group.epoch, group.topics_hash) = (value.i32()?, tagged_i64(value)?),

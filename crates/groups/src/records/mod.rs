@@ -55,10 +55,10 @@ impl Version {
         Self { number, flexible: number >= 4 }
     }
 
-    /// Opens an offset's or a classic group's value. Later versions only add tagged fields, so they read as 4 does.
+    /// Opens an offset's or a classic group's value.
     fn open_classic(value: &[u8]) -> Result<(i16, Reader<'_>), BadRecord> {
         let mut reader = Reader::new(value, false);
-        let version = Self::classic(reader.i16()?);
+        let version = Self::classic(reader.version(4)?);
         reader.flexible = version.flexible;
         Ok((version.number, reader))
     }
@@ -95,10 +95,10 @@ impl<'a> Key<'a> {
         };
     }
 
-    /// The group's id and the rest; `None` for a kind of record that this coordinator has no use for.
-    pub fn read(key: &'a [u8]) -> Result<Option<(&'a str, Self)>, BadRecord> {
+    /// The group's id and the rest.
+    pub fn read(key: &'a [u8]) -> Result<(&'a str, Self), BadRecord> {
         let mut key = Reader::new(key, false);
-        Ok(Some(match key.i16()? {
+        Ok(match key.i16()? {
             0 | 1 => (key.string()?, Self::Offset { topic: key.string()?, partition: key.i32()? }),
             2 => (key.string()?, Self::ClassicGroup),
             3 => (key.string()?, Self::GroupEpoch),
@@ -107,7 +107,7 @@ impl<'a> Key<'a> {
             7 => (key.string()?, Self::Target(key.string()?)),
             8 => (key.string()?, Self::Progress(key.string()?)),
             16 => (key.string()?, Self::Regex(key.string()?)),
-            _ => return Ok(None),
-        }))
+            _ => return Err(BadRecord("is of an unknown kind")),
+        })
     }
 }

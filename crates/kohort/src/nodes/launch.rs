@@ -41,6 +41,10 @@ impl Launch {
             sources = sources.data_dir(dir.data_dir()).override_flag("kohort.fsync", "false");
         }
         let settings = sources.load().map_err(Error::new)?;
+        // Several nodes keep their directories within the one given, and a newer Kohort may have run one or several.
+        let root = settings.data_dir();
+        let dirs = (1..=nodes).map(|id| root.join(format!("node-{id}")));
+        dirs.chain([root.to_owned()]).try_for_each(|dir| kohort_broker::check_format(&dir)).map_err(Error::new)?;
         let nodes = if nodes == 1 { vec![(settings.clone(), None)] } else { local_cluster(&sources, nodes)? };
         Ok(Self { settings, nodes, ephemeral_dir, wrap_disk: |disk| disk, has_control: false })
     }

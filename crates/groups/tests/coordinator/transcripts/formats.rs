@@ -66,7 +66,7 @@ fn consumer_groups() {
 }
 
 #[test]
-fn a_record_cut_short_is_an_error_and_an_unknown_kind_is_skipped() {
+fn a_record_cut_short_or_of_an_unknown_kind_or_version_is_an_error() {
     let mut rig = Rig::new();
     rig.commit("", -1, &a([0]));
     rig.single();
@@ -83,8 +83,9 @@ fn a_record_cut_short_is_an_error_and_an_unknown_kind_is_skipped() {
         assert!(load(key, value).is_ok());
         assert!((0..key.len()).all(|end| load(&key[..end], value).is_err()));
         assert!((0..value.len()).all(|end| load(key, &value[..end]).is_err()));
+        assert!(load(key, &[&[0, 5], &value[2..]].concat()).is_err());
     }
-    assert!(load(b"\0\x63", b"anything").is_ok());
+    assert!(load(b"\0\x63", b"anything").is_err());
 }
 
 #[test]
