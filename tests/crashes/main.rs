@@ -15,6 +15,7 @@ mod limits;
 mod load;
 mod partitions;
 mod server;
+mod stored;
 mod transactions;
 
 // The other suites' vocabularies, of which this one needs only a part.

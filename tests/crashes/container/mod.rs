@@ -169,3 +169,11 @@ fn the_log_explains_advertised_listeners_to_a_client_that_never_comes_back() {
     until(true, || container.log().contains("KAFKA_ADVERTISED_LISTENERS"));
     assert_mentions(&container.log(), &["\"billing\" at 127.0.0.1", &format!("cannot reach {}", closed.address())]);
 }
+
+#[test]
+fn a_volume_of_a_newer_format_is_refused_untouched() {
+    let mut container = Container::new(&["KAFKA_NODE_ID=1"]);
+    let newer = crate::stored::Newer::unpack("node", &container.path("var/lib/kafka/data"), "");
+    container.spawn("kafka-storage format -t other -c unused; exec $ROOT/etc/kafka/docker/run");
+    newer.assert_refused(&container.await_failure());
+}

@@ -1,4 +1,4 @@
-//! Every kind of file, spelled out byte by byte from docs/reference/storage.md. A change that fails here breaks existing
+//! Every kind of file, spelled out byte by byte from docs/reference/storage-format.md. A change that fails here breaks existing
 //! directories, and needs a new format version.
 
 use std::path::Path;
