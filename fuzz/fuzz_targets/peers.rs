@@ -58,7 +58,7 @@ fn seeds() -> Vec<Vec<u8>> {
         controller: Some((1, "a:1".into())),
         is_serving: true,
         is_stopping: false,
-        is_full: false,
+        cannot_write: false,
         claims: vec![Claim { shard, view: ShardView::default(), members: vec![node] }],
         leaderless: vec![(shard, Some(id), 3)],
         reaches_controller: true,

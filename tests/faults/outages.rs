@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use kohort_tests::cluster::NodeId;
 use kohort_tests::faulty_disk::Orders;
+use kohort_tests::requests::Topic;
 use kohort_tests::wait_for;
 
 use crate::bare::{Lines, write_to_every_shard};
@@ -97,6 +98,11 @@ fn a_node_whose_disk_is_full_and_which_is_then_stopped() {
 #[test]
 fn a_node_whose_disk_hangs() {
     let (mut rig, victim) = outlast(|rig, victim| rig.order(victim, Orders { hangs: true, ..Orders::default() }));
+    rig.await_status(rig.others(victim)[0], "the others to lead every shard", |status| {
+        status.shards.iter().all(|shard| shard.leader.is_some_and(|leader| leader != victim))
+    });
+    write_to_every_shard(&Topic::named("topic"), || rig.lines_to(&rig.others(victim)));
     rig.order(victim, Orders::default());
+    rig.await_balance();
     replicas::compare(&mut rig);
 }

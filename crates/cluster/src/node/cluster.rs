@@ -50,7 +50,7 @@ impl Cluster {
         let runtime = runtime.map_err(|error| Error::Node(error.to_string()))?;
 
         let entered = runtime.enter();
-        let (controller, is_serving, is_stopping, is_full, claims, leaderless) = Default::default();
+        let (controller, is_serving, is_stopping, cannot_write, claims, leaderless) = Default::default();
         let (node, has_joined, serial) = (file.node, file.has_joined, crate::wall_ms() as u64 * 1000);
         let own = Status {
             node,
@@ -61,7 +61,7 @@ impl Cluster {
             controller,
             is_serving,
             is_stopping,
-            is_full,
+            cannot_write,
             claims,
             leaderless,
             reaches_controller: false,

@@ -22,7 +22,7 @@ pub(super) struct Situation {
     pub target: Vec<NodeId>,
     /// Members that have shown that they keep up, and this node.
     pub caught_up: BTreeSet<NodeId>,
-    /// Running nodes that are not stopping, short of space or cut off from the controller.
+    /// Running nodes that are not stopping, unable to write or cut off from the controller.
     pub fit: BTreeSet<NodeId>,
 }
 

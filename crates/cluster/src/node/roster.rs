@@ -66,7 +66,7 @@ impl Roster {
     pub fn fit(&self) -> BTreeSet<NodeId> {
         self.running
             .values()
-            .filter(|status| !status.is_stopping && !status.is_full)
+            .filter(|status| !status.is_stopping && !status.cannot_write)
             .map(|status| status.node)
             .collect()
     }

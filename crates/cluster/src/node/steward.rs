@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout};
 use super::leader::Leader;
 use super::roster::Roster;
 use super::{Node, founding};
+use crate::journal::Watchdog;
 use crate::peers::Claim;
 use crate::raft::{Metrics, Raft};
 use crate::{Error, NodeState, ShardView, View};
@@ -32,13 +33,14 @@ pub(super) struct Steward {
     /// The one founding or erasing under way.
     chore: Option<JoinHandle<Result<(), Error>>>,
     started: Instant,
+    watchdog: Watchdog,
 }
 
 impl Steward {
     /// Returns only with a fault that the node cannot go on after.
     pub async fn run(node: Arc<Node>) -> Error {
         let leaders = node.shards.ids().map(|_| None).collect();
-        let mut steward = Self { node, leaders, chore: None, started: Instant::now() };
+        let mut steward = Self { node, leaders, chore: None, started: Instant::now(), watchdog: Watchdog::default() };
         let mut quick_ticks = 0;
         loop {
             if let Err(error) = steward.tend().await {
@@ -85,9 +87,10 @@ impl Steward {
         }
         self.found_data(&roster);
         let controller = roster.claimant(ShardId::METADATA).map(|(by, _)| (by.node.id, by.profile.address.clone()));
-        let is_full = !node.shards.store.has_room_for(0);
+        let cannot_write = self.watchdog.is_hung(&node.journal) || !node.shards.store.has_room_for(0);
         node.peers.change_own(|own| {
-            (own.claims, own.leaderless, own.controller, own.is_full) = (claims, leaderless, controller, is_full);
+            (own.claims, own.leaderless, own.controller) = (claims, leaderless, controller);
+            own.cannot_write = cannot_write;
             own.has_joined |= has_joined;
             own.reaches_controller = roster.reaches_controller();
         });

@@ -100,7 +100,8 @@ pub(crate) struct Status {
     pub controller: Option<(i32, String)>,
     pub is_serving: bool,
     pub is_stopping: bool,
-    pub is_full: bool,
+    /// Its disk is full, or has hung.
+    pub cannot_write: bool,
     pub claims: Vec<Claim>,
     /// Its replicas of shards that have no leader: their last entries and terms.
     pub leaderless: Vec<(ShardId, Option<LogId>, u64)>,

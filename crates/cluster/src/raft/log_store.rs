@@ -95,7 +95,7 @@ impl RaftLogStorage<Types> for LogStore {
         let (mut entries, mut callback) = (entries.into_iter().peekable(), Some(callback));
         while let Some(entry) = entries.next() {
             let done: Done = match callback.take_if(|_| entries.peek().is_none()) {
-                Some(callback) => Box::new(move |_| callback.io_completed(Ok(()))),
+                Some(callback) => journal.watched(move || callback.io_completed(Ok(()))),
                 None => Box::new(|_| {}),
             };
             let entry = plain_entry(entry);
