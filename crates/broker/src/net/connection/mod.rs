@@ -1,24 +1,25 @@
 //! One connection: it reads ahead, starts requests in the order they came, and answers in that order.
 
+mod stalls;
+
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use kafka_protocol::protocol::StrBytes;
 use kohort_security::Stream;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, Sleep};
 
+use self::stalls::MAX_STALL;
 use super::Client;
 use super::client::NO_REQUEST;
 use super::inbox::Inbox;
 use super::limits::{LARGE_BYTES, Limits, Part, Share};
 use super::outbox::Outbox;
-use super::progress::PERIOD;
 use crate::broker::Broker;
 use crate::dispatch::{self, Api, Pace, Started};
 use crate::wire::{Frame, Hangup};
@@ -26,9 +27,6 @@ use crate::wire::{Frame, Hangup};
 /// The most writes of one connection that wait for the disk together, and their size.
 const MAX_IN_FLIGHT: usize = 256;
 const MAX_IN_FLIGHT_BYTES: usize = 8 << 20;
-/// How long a client may stall in the middle of a frame that holds a share of the broker's request memory.
-const MAX_STALL: Duration = Duration::from_secs(30);
-const KEPT_IN_FLIGHT: usize = 8;
 
 pub async fn serve(
     broker: Arc<Broker>,
@@ -94,7 +92,7 @@ struct Connection<'a> {
     limits: &'a Limits,
     timer: Pin<&'a mut Sleep>,
     last_active: Instant,
-    /// The timer fires within [`PERIOD`], since the connection holds memory that others could use.
+    /// The timer fires soon, since the connection holds memory that others could use.
     is_watched: bool,
     /// `None` once the broker is stopping.
     stop: Option<oneshot::Receiver<()>>,
@@ -246,62 +244,5 @@ impl Connection<'_> {
         let is_parked = self.in_flight.front().is_some_and(|oldest| oldest.api.pace == Pace::Parks);
         let is_ending = self.inbox.is_closed || self.hangup.is_some() || self.stop.is_none();
         self.inbox.is_closed && is_parked || is_ending && self.in_flight.is_empty() && self.outbox.is_empty()
-    }
-
-    fn holds_memory(&self) -> bool {
-        self.inbox.has_loan()
-            || self.inbox.pool().is_some()
-            || self.outbox.holds_memory()
-            || self.in_flight.capacity() > KEPT_IN_FLIGHT
-            || self.in_flight.front().is_some_and(|oldest| oldest.memory.is_some())
-    }
-
-    /// The timer is seldom moved but when it fires, since a busy connection would move it with every request.
-    fn is_overdue(&mut self, context: &mut Context) -> bool {
-        if !self.is_watched && self.holds_memory() {
-            let now = Instant::now();
-            self.is_watched = true;
-            // This starts its clocks.
-            self.is_in_the_way(now);
-            self.timer.as_mut().reset(now + PERIOD);
-        }
-        while self.timer.as_mut().poll(context).is_ready() {
-            let now = Instant::now();
-            if self.is_in_the_way(now) {
-                self.hangup = Some(Hangup::because("it stalled while it held memory that others need"));
-                return true;
-            }
-            // One that is still busy has them back within a few reads.
-            self.inbox.rest();
-            self.in_flight.shrink_to(KEPT_IN_FLIGHT);
-            if !self.in_flight.is_empty() || self.inbox.awaits_memory() {
-                self.last_active = now;
-            }
-            let allowed = if self.inbox.pool().is_some() { self.limits.idle.min(MAX_STALL) } else { self.limits.idle };
-            if self.last_active + allowed <= now {
-                return true;
-            }
-            self.is_watched = self.holds_memory();
-            let next = now + if self.is_watched { PERIOD } else { MAX_STALL };
-            self.timer.as_mut().reset((self.last_active + allowed).min(next));
-        }
-        false
-    }
-
-    /// Whether the client has stopped sending or reading while it holds memory that is short.
-    fn is_in_the_way(&mut self, now: Instant) -> bool {
-        let pool = match self.in_flight.front() {
-            // It is the broker that keeps the client waiting.
-            Some(oldest) if oldest.api.pace != Pace::Parks && !matches!(self.inbox.peek(), Ok(None)) => None,
-            Some(InFlight { api, memory: Some(_), bytes, .. }) if api.pace == Pace::Parks => {
-                Some(self.limits.pool_for(*bytes))
-            }
-            _ => self.inbox.pool(),
-        };
-        let sending = self.inbox.progress.has_stalled(pool.is_some(), now);
-        let reading = self.outbox.progress.has_stalled(self.outbox.holds_memory(), now);
-        sending && pool.is_some_and(|pool| pool.is_awaited())
-            || reading && self.limits.is_out_of_reply_memory()
-            || self.outbox.progress.has_stalled_for(MAX_STALL, now) && self.limits.is_short_of_reply_memory()
     }
 }
