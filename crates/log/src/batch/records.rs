@@ -1,4 +1,5 @@
-//! Walks the records of a batch without copying them.
+//! Walks the records of a batch without copying them. Every record that is produced comes through here, so the
+//! steps are inlined into their callers' loops.
 
 use super::Invalid;
 
@@ -26,6 +27,7 @@ impl<'a> Record<'a> {
 }
 
 /// Uncompressed records, one after another. A malformed record ends the walk with an error.
+#[derive(Clone)]
 pub struct Records<'a> {
     rest: &'a [u8],
 }
@@ -39,7 +41,7 @@ impl<'a> Records<'a> {
         self.rest
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse(&mut self) -> Option<Record<'a>> {
         let start = self.rest;
         let mut body = nullable_bytes(&mut self.rest)??;
@@ -60,7 +62,7 @@ impl<'a> Records<'a> {
 impl<'a> Iterator for Records<'a> {
     type Item = Result<Record<'a>, Invalid>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         if self.rest.is_empty() {
             return None;
@@ -72,34 +74,48 @@ impl<'a> Iterator for Records<'a> {
     }
 }
 
-#[inline]
-fn zigzag(input: &mut &[u8], max_bytes: u32) -> Option<i64> {
-    let mut value = 0u64;
-    for position in 0..max_bytes {
-        let byte = *input.split_off_first()?;
+#[inline(always)]
+fn zigzag(input: &mut &[u8], max_bytes: usize) -> Option<i64> {
+    // Nearly all are this short.
+    let (value, rest) = match *input {
+        [low @ 0..0x80, rest @ ..] => (u64::from(*low), rest),
+        [low, high @ 0..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
+        longer => unsigned(longer, max_bytes)?,
+    };
+    *input = rest;
+    Some((value >> 1) as i64 ^ -((value & 1) as i64))
+}
+
+fn unsigned(input: &[u8], max_bytes: usize) -> Option<(u64, &[u8])> {
+    let mut value = 0;
+    for (position, byte) in input.iter().take(max_bytes).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * position);
-        if byte < 0x80 {
-            return Some((value >> 1) as i64 ^ -((value & 1) as i64));
+        if *byte < 0x80 {
+            return Some((value, &input[position + 1..]));
         }
     }
     None
 }
 
-#[inline]
+#[inline(always)]
 fn varlong(input: &mut &[u8]) -> Option<i64> {
     zigzag(input, 10)
 }
 
 /// Clients give up on an int of more than five bytes, so the log must not hold one.
-#[inline]
+#[inline(always)]
 fn varint(input: &mut &[u8]) -> Option<i32> {
     zigzag(input, 5)?.try_into().ok()
 }
 
-#[inline]
+#[inline(always)]
 fn nullable_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match varint(input)? {
         -1 => Some(None),
-        length => input.split_off(..usize::try_from(length).ok()?).map(Some),
+        length => {
+            let (bytes, rest) = input.split_at_checked(usize::try_from(length).ok()?)?;
+            *input = rest;
+            Some(Some(bytes))
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The compression codecs, with a limit on what a batch may expand to.
 
+mod lz4;
+
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
 
@@ -14,6 +16,12 @@ const XERIAL_VERSIONS: [u8; 8] = [0, 0, 0, 1, 0, 0, 0, 1];
 const XERIAL_BLOCK_BYTES: usize = 32 << 10;
 /// `ZSTD_error_dstSize_tooSmall`, as a function returns it.
 const ZSTD_OUTPUT_IS_FULL: usize = 70usize.wrapping_neg();
+
+thread_local! {
+    // Making a context costs more than a small batch does.
+    static ZSTD_READER: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::default();
+    static ZSTD_WRITER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
@@ -40,9 +48,9 @@ impl Codec {
         output.clear();
         let outcome = match self {
             Self::None => return Ok(input),
-            Self::Gzip => expand(flate2::bufread::MultiGzDecoder::new(input), output, limit_bytes),
+            Self::Gzip => expand_gzip(input, output, limit_bytes),
             Self::Snappy => expand_snappy(input, output, limit_bytes),
-            Self::Lz4 => expand(lz4_flex::frame::FrameDecoder::new(input), output, limit_bytes),
+            Self::Lz4 => lz4::expand(input, output, limit_bytes),
             Self::Zstd => expand_zstd(input, output, limit_bytes),
         };
         match outcome {
@@ -75,7 +83,7 @@ impl Codec {
                 encoder.finish()?;
             }
             // In one piece, so that the frame states its size: some clients cannot read it otherwise.
-            Self::Zstd => output.extend_from_slice(&zstd::bulk::compress(input, 0)?),
+            Self::Zstd => output.extend_from_slice(&ZSTD_WRITER.with_borrow_mut(|writer| writer.compress(input))?),
         }
         Ok(())
     }
@@ -85,21 +93,24 @@ fn within(bytes: usize, limit_bytes: usize) -> io::Result<()> {
     if bytes <= limit_bytes { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
 }
 
-fn expand(decoder: impl Read, output: &mut Vec<u8>, limit_bytes: usize) -> io::Result<()> {
-    within(decoder.take(limit_bytes as u64 + 1).read_to_end(output)?, limit_bytes)
+/// What most records fit in once they are expanded.
+fn first_room_bytes(input: &[u8]) -> usize {
+    input.len().saturating_mul(8).max(1 << 10)
+}
+
+fn expand_gzip(input: &[u8], output: &mut Vec<u8>, limit_bytes: usize) -> io::Result<()> {
+    // Without room ahead it would be read in small steps, each of which copies to the decoder's window.
+    output.reserve_exact(first_room_bytes(input).min(limit_bytes + 1));
+    within(flate2::bufread::MultiGzDecoder::new(input).take(limit_bytes as u64 + 1).read_to_end(output)?, limit_bytes)
 }
 
 fn expand_zstd(input: &[u8], output: &mut Vec<u8>, limit_bytes: usize) -> io::Result<()> {
-    thread_local! {
-        // Making a context costs more than expanding a small batch.
-        static CONTEXT: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::default();
-    }
     // In one piece, straight into the output. As a stream, the context would also fill and keep a window of up to
     // 128 MiB, whose size the batch chooses.
-    let mut room_bytes = input.len().saturating_mul(8).max(64 << 10);
+    let mut room_bytes = first_room_bytes(input).max(64 << 10);
     loop {
         output.reserve_exact(room_bytes.min(limit_bytes + 1));
-        match CONTEXT.with_borrow_mut(|context| context.decompress(output, input)) {
+        match ZSTD_READER.with_borrow_mut(|context| context.decompress(output, input)) {
             Ok(bytes) => return within(bytes, limit_bytes),
             Err(ZSTD_OUTPUT_IS_FULL) => within(output.capacity(), limit_bytes)?,
             Err(_) => return Err(io::ErrorKind::InvalidData.into()),
