@@ -46,9 +46,10 @@ impl Checkpoint {
         Ok(checkpoint)
     }
 
-    pub fn write(&self, disk: &dyn Disk, dir: &Path) -> Result<()> {
+    /// Returns the file's size.
+    pub fn write(&self, disk: &dyn Disk, dir: &Path) -> Result<usize> {
         let mut bytes = crate::encode(self);
         bytes.extend(crc32c(&bytes).to_be_bytes());
-        disk::replace(disk, dir, FILE_NAME, &bytes)
+        disk::replace(disk, dir, FILE_NAME, &bytes).map(|()| bytes.len())
     }
 }

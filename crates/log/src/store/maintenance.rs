@@ -14,6 +14,9 @@ use crate::volume::StoredFile;
 const TICK: Duration = Duration::from_millis(500);
 /// A quiet broker still checkpoints this often, which frees its write buffers.
 const MAX_CHECKPOINT_AGE: Duration = Duration::from_secs(60);
+/// Each one holds all partitions, producers and aborted transactions. For every so many bytes of that, checkpoints
+/// are a step rarer, so that their cost does not grow with the state times the traffic.
+const RARITY_STEP_BYTES: usize = 8 << 20;
 
 /// What the thread is asked to do.
 #[derive(Default)]
@@ -45,12 +48,16 @@ impl Shared {
     }
 
     pub(super) fn note_written(&self, bytes: u64, file_is_half_full: bool) {
-        if self.unchecked_bytes.fetch_add(bytes, Relaxed) + bytes >= self.options.checkpoint_bytes {
+        if self.unchecked_bytes.fetch_add(bytes, Relaxed) + bytes >= self.due_bytes() {
             self.ask(|chores| chores.check = true);
         }
         if file_is_half_full && !self.files.has_spare() {
             self.ask(|chores| chores.needs_journal_file = true);
         }
+    }
+
+    fn due_bytes(&self) -> u64 {
+        self.options.checkpoint_bytes.saturating_mul(self.checkpoint_rarity.load(Relaxed).into())
     }
 
     pub(super) fn run_chores(&self) {
@@ -82,8 +89,8 @@ impl Shared {
             let frees_space = self.volume.has_discarded() || unchecked_bytes > 0 && self.volume.is_short_of_space();
             let is_due = is_failing
                 || !debts.waiters.is_empty()
-                || unchecked_bytes >= self.options.checkpoint_bytes
-                || frees_space && age >= TICK
+                || unchecked_bytes >= self.due_bytes()
+                || frees_space && age >= TICK * self.checkpoint_rarity.load(Relaxed)
                 || unchecked_bytes > 0 && age >= MAX_CHECKPOINT_AGE;
             let outcome = self.do_chores(&mut debts, needs_journal_file, is_due);
             if is_due {
@@ -130,7 +137,8 @@ impl Shared {
         let shards = self.shards.iter().map(|shard| shard.manifest(&mut debts.unsynced)).collect::<Result<_>>()?;
         disk.sync_files(&self.volume.segments_dir, &debts.unsynced)?;
         debts.unsynced.clear();
-        Checkpoint { replay_from, shards }.write(disk, &self.options.dir)?;
+        let bytes = Checkpoint { replay_from, shards }.write(disk, &self.options.dir)?;
+        self.checkpoint_rarity.store(1 + (bytes / RARITY_STEP_BYTES) as u32, Relaxed);
 
         debts.waiters.drain(..).for_each(|waiter| _ = waiter.send(()));
         debts.in_use.append(&mut debts.discarded);

@@ -7,7 +7,7 @@ mod replication;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
 use parking_lot::{Condvar, Mutex};
@@ -34,7 +34,7 @@ pub struct Options {
     /// Whether the shards are replicas in a cluster. Then [`Store::append`] and [`Store::apply`] write to them, in
     /// place of [`Store::propose`], and terms are the cluster's to raise.
     pub is_replicated: bool,
-    /// Journal bytes between checkpoints, which bounds the replay after a crash.
+    /// Journal bytes between checkpoints, which bounds the replay after a crash. Large checkpoints raise it.
     pub checkpoint_bytes: u64,
     /// Free space that [`Store::has_room_for`] keeps back. `None` is 64 MiB, or an eighth of a smaller disk.
     pub reserve_bytes: Option<u64>,
@@ -78,6 +78,8 @@ struct Shared {
     chores_changed: Condvar,
     /// Journal bytes that no checkpoint has set out to cover.
     unchecked_bytes: AtomicU64,
+    /// How many of the usual intervals lie between checkpoints.
+    checkpoint_rarity: AtomicU32,
     fsyncs: Latencies,
 }
 

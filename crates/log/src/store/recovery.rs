@@ -82,6 +82,7 @@ pub(super) fn recover(mut options: Options) -> Result<Shared> {
         chores_changed: Condvar::new(),
         fsyncs: Default::default(),
         unchecked_bytes: AtomicU64::new(replayed_bytes),
+        checkpoint_rarity: 1.into(),
         options,
         volume,
         shards,
