@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use crate::control::Control;
 use crate::dispatch::{Strays, Timings};
-use crate::fetch::Sessions;
+use crate::fetch::{ReadAhead, Sessions};
 use crate::groups::Coordinators;
 use crate::metadata::{Catalog, ProducerIds};
 use crate::shards::leadership::Leadership;
@@ -27,6 +27,7 @@ pub struct Broker {
     pub transactions: Transactions,
     pub producer_ids: ProducerIds,
     pub fetch_sessions: Sessions,
+    pub read_ahead: ReadAhead,
     pub timings: Timings,
     pub views: inspect::Memory,
     pub strays: Strays,
@@ -51,6 +52,7 @@ impl Broker {
             transactions: Transactions::new(&shards),
             producer_ids: ProducerIds::default(),
             fetch_sessions: Sessions::new(settings),
+            read_ahead: ReadAhead::default(),
             timings: Timings::default(),
             views: inspect::Memory::default(),
             strays: Strays::default(),

@@ -5,8 +5,9 @@ use kafka_protocol::messages::fetch_response::NodeEndpoint;
 use kafka_protocol::protocol::Encodable;
 use kohort_log::{Bounds, Read};
 
+use super::read::Unread;
 use super::session::TopicKey;
-use super::wait::{Fetched, Unread};
+use super::wait::Fetched;
 use crate::dispatch::Respond;
 use crate::dispatch::layout::Address;
 use crate::wire::{Frame, Hangup, ResponseError};

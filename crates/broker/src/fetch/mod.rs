@@ -2,6 +2,7 @@
 
 mod cache;
 mod encode;
+mod read;
 mod readable;
 mod session;
 mod startup;
@@ -9,6 +10,7 @@ mod wait;
 
 pub use cache::Sessions;
 pub use encode::FetchReply;
+pub use read::{ReadAhead, Unread};
 pub use session::{Session, TopicKey};
 pub use startup::Startup;
-pub use wait::{Unread, fetch};
+pub use wait::fetch;

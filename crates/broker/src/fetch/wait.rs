@@ -5,19 +5,18 @@ use std::time::Duration;
 
 use kafka_protocol::messages::FetchRequest;
 use kohort_log::disk::Wait;
-use kohort_log::{Bounds, Partition, Read, ReadError, ReadLimit};
+use kohort_log::{Partition, Read, ReadLimit};
 use tokio::time::{Instant, sleep_until};
 
-use super::readable::Readable;
-use super::session::{Key, Session, Slot, TopicKey};
+use super::read::{Reader, Unread, read, resolve};
+use super::session::{Key, Session};
 use crate::clock::millis;
 use crate::dispatch::Call;
-use crate::wire::{ErrorCode, ResponseError};
 
 /// A fetch that has some records but not `min_bytes` looks again this often at most, since each look reads them anew.
 const REREAD_PAUSE: Duration = Duration::from_millis(5);
-/// Within this many of those pauses, others' replies have left or those who do not read them have been closed.
-const MEMORY_PAUSES: usize = 400;
+/// Within this time, others' replies have left or those who do not read them have been closed.
+const MEMORY_WAIT: Duration = Duration::from_secs(2);
 /// While memory for replies is short, a fetch stops once it has copied this much.
 const SPARING_BYTES: usize = 16 << 10;
 
@@ -26,33 +25,6 @@ pub struct Fetched {
     pub key: Key,
     pub read: Result<Read, Unread>,
 }
-
-/// Why a partition was not read.
-pub enum Unread {
-    Error(i16),
-    /// An error, with the leader that the consumer should turn to.
-    Moved {
-        code: i16,
-        leader: i32,
-        epoch: i32,
-    },
-    /// The consumer holds records that the log does not. The two agree up to the end of this epoch.
-    Diverged {
-        epoch: i32,
-        end_offset: i64,
-        bounds: Bounds,
-        stable_offset: i64,
-    },
-}
-
-impl<E: Into<ErrorCode>> From<E> for Unread {
-    fn from(error: E) -> Self {
-        Self::Error(error.into().code)
-    }
-}
-
-/// How partitions are read at the fetch's isolation level.
-type Reader = fn(&Partition, i64, ReadLimit) -> Result<Read, ReadError>;
 
 struct Looked {
     key: Key,
@@ -71,10 +43,7 @@ pub async fn fetch(call: &Call<'_>, session: &mut Session, request: FetchRequest
         session.make_all_due();
     }
     loop {
-        let mut pauses = 0..MEMORY_PAUSES;
-        while call.client.is_out_of_reply_memory() && pauses.next().is_some() {
-            tokio::time::sleep(REREAD_PAUSE).await;
-        }
+        call.client.await_reply_memory(MEMORY_WAIT).await;
         let looked = look(call, session, max_bytes, reader).await;
         let bytes: usize = looked.iter().flat_map(|looked| &looked.outcome).map(|(_, read)| read.bytes()).sum();
         // Waiting would not add to a partition that has more than fits.
@@ -112,7 +81,7 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: 
         let Some(slot) = session.slots.get_mut(&key) else { continue };
         let limit = ReadLimit { max_bytes: slot.max_bytes.min(left_bytes), at_least_one, wait: Wait::No };
         let outcome = match resolve(call, &key, slot, &mut session.readable).await {
-            Ok(partition) => read(&partition, slot.offset, limit, reader).await.map(|read| (partition, read)),
+            Ok(partition) => read(call, &partition, slot.offset, limit, reader).await.map(|read| (partition, read)),
             Err(error) => Err(error),
         };
         if let Ok((_, read)) = &outcome {
@@ -129,57 +98,6 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: 
         looked.push(Looked { key, outcome });
     }
     looked
-}
-
-async fn resolve(
-    call: &Call<'_>,
-    (name, index): &Key,
-    slot: &mut Slot,
-    readable: &mut Readable,
-) -> Result<Arc<Partition>, Unread> {
-    let catalog = &call.broker.catalog;
-    let topic = match name {
-        TopicKey::Name(name) => catalog.topic(name).ok_or(ResponseError::UnknownTopicOrPartition),
-        TopicKey::Id(id) => catalog.topic_by_id(*id).ok_or_else(|| match &slot.topic {
-            None => ResponseError::UnknownTopicId,
-            Some(deleted) if catalog.topic(&deleted.name).is_some() => ResponseError::InconsistentTopicId,
-            Some(_) => ResponseError::UnknownTopicOrPartition,
-        }),
-    };
-    readable.check(call, name, topic.as_deref().ok())?;
-    let topic = slot.topic.insert(topic?);
-    call.unspoiled(&topic.name)?;
-    let leader = call.broker.leader(Some(topic), *index, slot.leader_epoch).await?;
-    if slot.last_fetched_epoch >= 0 {
-        let (epoch, end_offset) =
-            leader.end_of_epoch(slot.last_fetched_epoch).ok_or(ResponseError::OffsetOutOfRange)?;
-        let bounds = leader.partition.bounds();
-        if slot.offset >= bounds.start && (epoch < slot.last_fetched_epoch || end_offset < slot.offset) {
-            return Err(Unread::Diverged {
-                epoch,
-                end_offset,
-                bounds,
-                stable_offset: leader.partition.stable_offset(),
-            });
-        }
-    }
-    Ok(leader.partition)
-}
-
-async fn read(partition: &Arc<Partition>, offset: i64, limit: ReadLimit, reader: Reader) -> Result<Read, Unread> {
-    let mut read = reader(partition, offset, limit);
-    if let Err(ReadError::Cold) = read {
-        let partition = partition.clone();
-        let waited =
-            tokio::task::spawn_blocking(move || reader(&partition, offset, ReadLimit { wait: Wait::Yes, ..limit }));
-        read = waited.await.unwrap_or(read);
-    }
-    read.map_err(|error| match error {
-        ReadError::OutOfRange => ResponseError::OffsetOutOfRange.into(),
-        ReadError::Dropped => ResponseError::UnknownTopicOrPartition.into(),
-        ReadError::Cold => ResponseError::KafkaStorageError.into(),
-        ReadError::Storage(error) => error.into(),
-    })
 }
 
 /// Keeps what the consumer does not know yet, and leaves the session ready for its next fetch.

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI16, AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
+use std::time::Duration;
 
 use foldhash::HashSet;
 use kafka_protocol::messages::ApiKey;
@@ -86,9 +87,11 @@ impl Client {
         self.limits.as_deref().is_some_and(Limits::is_short_of_reply_memory)
     }
 
-    /// Whether so many are waiting that a fetch should not add to them yet.
-    pub fn is_out_of_reply_memory(&self) -> bool {
-        self.limits.as_deref().is_some_and(Limits::is_out_of_reply_memory)
+    /// Waits, for `patience` at most, while so many are waiting that a fetch should not add to them.
+    pub async fn await_reply_memory(&self, patience: Duration) {
+        if let Some(limits) = self.limits.as_deref().filter(|limits| limits.is_out_of_reply_memory()) {
+            let _ = Box::pin(tokio::time::timeout(patience, limits.await_reply_memory())).await;
+        }
     }
 
     /// Lets the next write start: this one has its place in the log, so the two can share a wait for the disk.

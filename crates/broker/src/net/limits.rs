@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use kohort_settings::{Settings, keys};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, Notify, Semaphore, SemaphorePermit};
 
 use crate::clock::millis;
 
@@ -31,19 +31,23 @@ pub struct Limits {
     /// Replies that sockets have yet to take.
     pub unsent: Tally,
     max_unsent_bytes: usize,
+    /// Held by the first of the fetches that wait for memory, so that only one is woken at a time.
+    reply_turn: Mutex<()>,
 }
 
 impl Limits {
     pub fn new(settings: &Settings) -> Self {
         let idle_ms = settings.get(keys::CONNECTIONS_MAX_IDLE_MS);
+        let max_unsent_bytes = settings.get(keys::KOHORT_QUEUED_MAX_RESPONSE_BYTES) as usize;
         Self {
             frame_bytes: settings.get(keys::SOCKET_REQUEST_MAX_BYTES) as usize,
             idle: millis(if idle_ms > 0 { idle_ms } else { i64::MAX }),
             pools: [SMALL.1, MEDIUM.1, settings.request_memory_bytes()].map(Pool::new),
             read_ahead: Pool::new(READ_AHEAD_BYTES),
-            pipelined: Tally::default(),
-            unsent: Tally::default(),
-            max_unsent_bytes: settings.get(keys::KOHORT_QUEUED_MAX_RESPONSE_BYTES) as usize,
+            pipelined: Tally::new(MAX_PIPELINED_BYTES),
+            unsent: Tally::new(max_unsent_bytes / 2),
+            max_unsent_bytes,
+            reply_turn: Mutex::default(),
         }
     }
 
@@ -52,7 +56,7 @@ impl Limits {
     }
 
     pub fn may_pipeline(&self) -> bool {
-        self.pipelined.bytes() < MAX_PIPELINED_BYTES
+        !self.pipelined.is_over()
     }
 
     /// Whether replies should be kept small, and clients that have long not read should go.
@@ -62,7 +66,14 @@ impl Limits {
 
     /// Whether fetches should wait, and clients that do not read should go at once.
     pub fn is_out_of_reply_memory(&self) -> bool {
-        self.unsent.bytes() > self.max_unsent_bytes / 2
+        self.unsent.is_over()
+    }
+
+    pub async fn await_reply_memory(&self) {
+        let _turn = self.reply_turn.lock().await;
+        while self.unsent.is_over() {
+            self.unsent.is_back_under.notified().await;
+        }
     }
 
     /// Whether a connection may keep the `bytes` that it has counted. While others hold little, any one reply fits.
@@ -100,12 +111,23 @@ impl Pool {
 }
 
 /// Memory that is counted once it is in use.
-#[derive(Default)]
-pub struct Tally(AtomicUsize);
+pub struct Tally {
+    bytes: AtomicUsize,
+    limit_bytes: usize,
+    is_back_under: Notify,
+}
 
 impl Tally {
+    fn new(limit_bytes: usize) -> Self {
+        Self { bytes: AtomicUsize::new(0), limit_bytes, is_back_under: Notify::new() }
+    }
+
     fn bytes(&self) -> usize {
-        self.0.load(Relaxed)
+        self.bytes.load(Relaxed)
+    }
+
+    fn is_over(&self) -> bool {
+        self.bytes() > self.limit_bytes
     }
 
     pub fn part(&self) -> Part<'_> {
@@ -126,7 +148,11 @@ impl Part<'_> {
 
     pub fn set(&mut self, bytes: usize) {
         if bytes != self.bytes {
-            self.tally.0.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            let (tally, change) = (self.tally, bytes.wrapping_sub(self.bytes));
+            let before = tally.bytes.fetch_add(change, Relaxed);
+            if before > tally.limit_bytes && before.wrapping_add(change) <= tally.limit_bytes {
+                tally.is_back_under.notify_one();
+            }
             self.bytes = bytes;
         }
     }

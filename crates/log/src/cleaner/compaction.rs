@@ -193,13 +193,11 @@ impl Plan {
                     let record = record?;
                     let offset = batch.header.offset_of(&record);
                     if offset >= self.dirty_from && !map.insert(record.key, offset) {
-                        map.skip_to(offset);
-                        return Ok(Some(map));
+                        return Ok(Some(map.finish(offset)));
                     }
                 }
             }
         }
-        map.skip_to(end);
-        Ok(Some(map))
+        Ok(Some(map.finish(end)))
     }
 }

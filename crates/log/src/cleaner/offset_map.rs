@@ -7,11 +7,17 @@ use twox_hash::XxHash3_128;
 /// One pass covers at most this many offsets, which bounds `superseded` at 16 MiB.
 const MAX_OFFSETS: i64 = 1 << 27;
 const FIRST_SLOTS: usize = 1 << 10;
+/// Keys go into the table this many at a time. It must be well under the fifth of the slots that is kept free.
+const PENDING_KEYS: usize = 64;
+/// A table this small stays in the processor's cache.
+const CACHED_SLOTS: usize = 1 << 16;
 /// The low bits of a slot hold the offset, counted from 1 so that an empty slot is 0. The other 100 hold the key's hash.
 const OFFSET_MASK: u128 = (1 << 28) - 1;
 
 pub(super) struct OffsetMap {
     slots: Vec<u128>,
+    /// What is yet to go into slots.
+    pending: Vec<u128>,
     max_slots: usize,
     keys: usize,
     seed: u64,
@@ -26,6 +32,7 @@ impl OffsetMap {
         let count = (offsets.end - offsets.start).clamp(0, MAX_OFFSETS) as usize;
         Self {
             slots: vec![0; FIRST_SLOTS],
+            pending: Vec::new(),
             max_slots: (max_bytes / size_of::<u128>()).min(2 * count).max(FIRST_SLOTS),
             keys: 0,
             seed: fastrand::u64(..),
@@ -41,26 +48,51 @@ impl OffsetMap {
             return false;
         }
         self.covered.end = offset + 1;
-        let superseded = match key {
-            Some(key) => {
-                let hash = self.hash(key);
-                let slot = self.slot_of(hash);
-                let old = std::mem::replace(&mut self.slots[slot], hash | (place as u128 + 1));
-                self.keys += usize::from(old == 0);
-                ((old & OFFSET_MASK) as usize).checked_sub(1)
-            }
+        match key {
+            Some(key) => self.pending.push(self.hash(key) | (place as u128 + 1)),
             // Written before the topic was compacted. Kafka drops these too.
-            None => Some(place),
-        };
-        if let Some(place) = superseded {
-            self.superseded[place / 64] |= 1 << (place % 64);
+            None => self.mark(place),
+        }
+        if self.pending.len() == PENDING_KEYS {
+            self.settle();
         }
         true
     }
 
-    /// Covers the offsets up to `end`, which hold no records, as far as the map can.
-    pub fn skip_to(&mut self, end: i64) {
+    fn settle(&mut self) {
+        self.touch(&self.pending);
+        for at in 0..self.pending.len() {
+            let entry = self.pending[at];
+            let slot = self.slot_of(entry & !OFFSET_MASK);
+            match (std::mem::replace(&mut self.slots[slot], entry) & OFFSET_MASK).checked_sub(1) {
+                Some(place) => self.mark(place as usize),
+                None => self.keys += 1,
+            }
+        }
+        self.pending.clear();
+    }
+
+    /// Prepares for [`is_superseded`](Self::is_superseded) on keys from before the covered offsets.
+    pub fn expect<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) {
+        if self.slots.len() > CACHED_SLOTS {
+            self.touch(&Vec::from_iter(keys.map(|key| self.hash(key))));
+        }
+    }
+
+    /// Each slot is a miss in the processor's cache. Taken together, the misses overlap.
+    fn touch(&self, hashes: &[u128]) {
+        std::hint::black_box(hashes.iter().fold(0, |bits, &hash| bits | self.slots[self.home_of(hash)]));
+    }
+
+    fn mark(&mut self, place: usize) {
+        self.superseded[place / 64] |= 1 << (place % 64);
+    }
+
+    /// Covers the offsets up to `end`, which hold no records, as far as the map can. Only then does it answer.
+    pub fn finish(mut self, end: i64) -> Self {
+        self.settle();
         self.covered.end = end.clamp(self.covered.end, self.covered.start + self.superseded.len() as i64 * 64);
+        self
     }
 
     /// Whether a later record has the key of the record at `offset`.
@@ -86,9 +118,13 @@ impl OffsetMap {
         XxHash3_128::oneshot_with_seed(self.seed, key) & !OFFSET_MASK
     }
 
+    fn home_of(&self, hash: u128) -> usize {
+        (((hash >> 64) * self.slots.len() as u128) >> 64) as usize
+    }
+
     /// The slot that holds `hash`, or the empty one where it belongs.
     fn slot_of(&self, hash: u128) -> usize {
-        let mut slot = (((hash >> 64) * self.slots.len() as u128) >> 64) as usize;
+        let mut slot = self.home_of(hash);
         while self.slots[slot] != 0 && self.slots[slot] & !OFFSET_MASK != hash {
             slot = if slot + 1 == self.slots.len() { 0 } else { slot + 1 };
         }

@@ -98,7 +98,11 @@ impl<'a> Pass<'a> {
         if self.map.supersedes_all(header.base_offset()..header.end_offset()) || self.plan.aborted.contains(header) {
             return Ok((count, max_timestamp));
         }
-        for record in from.records(batch, scratch)? {
+        let records = from.records(batch, scratch)?;
+        if header.base_offset() < self.map.covered.start {
+            self.map.expect(records.clone().filter_map(|record| record.ok()?.key));
+        }
+        for record in records {
             let record = record?;
             let (offset, is_tombstone) = (header.offset_of(&record), record.value.is_none());
             if self.map.is_superseded(record.key, offset)

@@ -127,6 +127,20 @@ fn a_read_that_may_not_wait_says_when_it_would_have_to() {
 }
 
 #[test]
+fn a_reader_is_told_once_of_each_cold_stretch_ahead() {
+    const MIB: u64 = 1 << 20;
+    let mut log = Log::new(1 << 30);
+    let value = "v".repeat(MIB as usize);
+    (0..13).for_each(|_| _ = log.write(&[message("", &value)]));
+    log.reopen(true);
+    let ahead = |offset| log.partition().read(offset, limit(1000)).unwrap().cold_ahead.map(|ahead| ahead.range);
+    assert_eq!((0..13).find_map(ahead), None);
+    log.disk.state().is_cold = true;
+    let end = log.partition().size_bytes();
+    assert_eq!(Vec::from_iter((0..13).filter_map(ahead)), [8 * MIB..12 * MIB, 12 * MIB..end]);
+}
+
+#[test]
 fn retention_takes_whole_segments_by_age_and_by_size() {
     let log = Log::new(1);
     for timestamp in [100, 200, 300, 400] {

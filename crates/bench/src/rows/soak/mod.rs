@@ -19,10 +19,12 @@ use crate::figure::{Figure, Target, Unit};
 use crate::{load, wire};
 
 /// What is kept for days by default is kept for a minute, so that the run sees it go.
-const SHORT_MEMORY: [(&str, &str); 8] = [
+const SHORT_MEMORY: [(&str, &str); 10] = [
     ("log.initial.task.delay.ms", "1000"),
     ("log.retention.check.interval.ms", "1000"),
     ("log.cleaner.backoff.ms", "1000"),
+    ("log.cleaner.max.compaction.lag.ms", "60000"),
+    ("log.cleaner.delete.retention.ms", "60000"),
     ("offsets.retention.minutes", "1"),
     ("offsets.retention.check.interval.ms", "5000"),
     ("producer.id.expiration.ms", "60000"),
