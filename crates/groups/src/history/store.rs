@@ -18,6 +18,10 @@ const MAX_EVENT_BYTES: usize = 32 << 10;
 /// When the coordinator is full, a group with more than this gives way first, unless the oldest event is stale.
 const MODEST_BYTES: usize = 32 << 10;
 const STALE_MS: i64 = 24 * 60 * 60 * 1000;
+/// Deleted groups get one part in this many of the bound, so that names that are used once do not fill it.
+const PARTS_FOR_DELETED: usize = 16;
+/// How the JSON of a group's deletion goes on after its first field.
+const DELETION: &[u8] = br#""kind":"group-deleted""#;
 /// Until when a rebalance lasts while it is under way.
 const UNFINISHED: i64 = i64::MAX;
 
@@ -28,6 +32,9 @@ pub(crate) struct Store {
     order: BTreeMap<u64, StrBytes>,
     /// The groups above [`MODEST_BYTES`], by size.
     large: BTreeSet<(usize, StrBytes)>,
+    /// The numbers of the deletions that end a history, and the size of those histories.
+    deletions: BTreeSet<u64>,
+    deleted_bytes: usize,
     size_bytes: usize,
     last_number: u64,
     /// How many other coordinators share the broker's budget.
@@ -39,6 +46,8 @@ pub(crate) struct Store {
 struct Shelf {
     /// In order of number. Never empty.
     entries: VecDeque<Entry>,
+    /// The number of the last event, if the group was deleted then.
+    deletion: Option<u64>,
     size_bytes: usize,
 }
 
@@ -57,6 +66,10 @@ impl Shelf {
 impl Entry {
     fn size_bytes(&self, group_id: &str) -> usize {
         OVERHEAD_BYTES + group_id.len() + self.json.len()
+    }
+
+    fn is_deletion(&self) -> bool {
+        self.json.splitn(2, |&byte| byte == b',').nth(1).is_some_and(|rest| rest.starts_with(DELETION))
     }
 
     /// `None` for an event that a later version wrote, and this one does not know.
@@ -170,7 +183,11 @@ impl Store {
         }) {
             return Some(group_id);
         }
-        if self.size_bytes <= limits.history_bytes / (self.others + 1) {
+        let share_bytes = limits.history_bytes / (self.others + 1);
+        if self.deletions.len() > 1 && self.deleted_bytes > share_bytes / PARTS_FOR_DELETED {
+            return self.order.get(self.deletions.first()?);
+        }
+        if self.size_bytes <= share_bytes {
             return None;
         }
         let (_, oldest) = self.order.first_key_value()?;
@@ -181,7 +198,7 @@ impl Store {
     fn insert(&mut self, group_id: &StrBytes, entry: Entry) {
         let (number, added_bytes) = (entry.number, entry.size_bytes(group_id));
         // Most groups have few events.
-        let first = || Shelf { entries: VecDeque::with_capacity(1), size_bytes: 0 };
+        let first = || Shelf { entries: VecDeque::with_capacity(1), ..Shelf::default() };
         let shelf = self.shelves.entry(group_id.clone()).or_insert_with(first);
         let removed_bytes = match shelf.search(number) {
             Ok(at) => std::mem::replace(&mut shelf.entries[at], entry).size_bytes(group_id),
@@ -207,8 +224,17 @@ impl Store {
         if shelf.size_bytes > MODEST_BYTES {
             self.large.remove(&(shelf.size_bytes, group_id.clone()));
         }
+        if let Some(number) = shelf.deletion {
+            self.deletions.remove(&number);
+            self.deleted_bytes -= shelf.size_bytes;
+        }
         shelf.size_bytes = shelf.size_bytes + added_bytes - removed_bytes;
         self.size_bytes = self.size_bytes + added_bytes - removed_bytes;
+        shelf.deletion = shelf.entries.back().filter(|last| last.is_deletion()).map(|last| last.number);
+        if let Some(number) = shelf.deletion {
+            self.deletions.insert(number);
+            self.deleted_bytes += shelf.size_bytes;
+        }
         if shelf.size_bytes > MODEST_BYTES {
             self.large.insert((shelf.size_bytes, group_id.clone()));
         } else if shelf.entries.is_empty() {

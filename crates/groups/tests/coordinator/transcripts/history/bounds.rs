@@ -48,6 +48,25 @@ fn many_groups_share_the_total() {
 }
 
 #[test]
+fn deleted_groups_get_a_small_part_of_the_total() {
+    let mut rig = Rig::with(|config| config.limits.history_bytes = 160_000);
+    let pass_through = |rig: &mut Rig, group_id: &str, times| {
+        come_and_go(rig, group_id, times);
+        _ = rig.step(2, |coordinator, step, caller| coordinator.delete_group(step, caller, &text(group_id)));
+    };
+    pass_through(&mut rig, GROUP, 1);
+    come_and_go(&mut rig, GROUP, 1);
+    for group in 0..40 {
+        pass_through(&mut rig, &group.to_string(), 1);
+        assert!(stored_bytes(&mut rig) < 13_000);
+    }
+    let events = |rig: &Rig, group| rig.coordinator.history(group, 0).response.len();
+    assert_eq!(["0", "38", "39", GROUP].map(|group| events(&rig, group)), [0, 3, 3, 5]);
+    pass_through(&mut rig, "long", 30);
+    assert_eq!(["39", "long", GROUP].map(|group| events(&rig, group)), [0, 61, 5]);
+}
+
+#[test]
 fn a_large_rebalance_has_short_lists_and_whole_counts() {
     let mut rig = Rig::with(|config| config.initial_rebalance_delay_ms = 100);
     rig.caller.client_id = "\u{1}é".repeat(5_000).leak();
