@@ -14,6 +14,10 @@ WORKDIR /source
 COPY . .
 RUN if [ -z "$BINARY" ]; then cargo build --release --locked --package kohort; fi \
     && if [ -d "$BINARY" ]; then BINARY=$BINARY/$(dpkg --print-architecture)/kohort; fi \
+    && if [ -n "$BINARY" ] && [ ! -f "$BINARY" ]; then \
+        echo "Docker cannot see $BINARY. Copy the binary into the repository, and give BINARY its path from the root." >&2; \
+        exit 1; \
+    fi \
     && install "${BINARY:-target/release/kohort}" /kohort
 
 # Start scripts and health checks need a shell and its usual tools, so the image cannot be empty.

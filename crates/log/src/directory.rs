@@ -67,7 +67,10 @@ impl Directory {
         let text = has(FORMAT_FILE).then(|| disk::read(disk, &root.join(FORMAT_FILE))).transpose()?;
         let identity = text.map(|text| parse_format(&String::from_utf8_lossy(&text))).transpose().map_err(unusable)?;
         if let Some(name) = names.iter().find(|name| is_kafkas(disk, root, name)) {
-            return Err(unusable(format!("it holds Apache Kafka's files ({name:?}), which Kohort cannot read")));
+            return Err(unusable(format!(
+                "it holds Apache Kafka's files ({name:?}), which Kohort cannot read. Give Kohort an empty directory, \
+                 or a new volume"
+            )));
         }
         if identity.is_some() {
             return Ok((directory, identity));

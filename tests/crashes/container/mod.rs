@@ -53,6 +53,26 @@ fn it_keeps_its_id_and_topics_in_the_volume_and_is_healthy_only_while_it_serves(
 }
 
 #[test]
+fn commands_beside_the_broker_find_the_listener_that_works_there() {
+    let (outer, published) = (Port::reserve(), Port::reserve());
+    let mut container = Container::new(&[
+        &format!("KAFKA_LISTENERS=HOST://{},INNER://$ADDRESS", outer.address()),
+        &format!("KAFKA_ADVERTISED_LISTENERS=HOST://{},INNER://$ADDRESS", published.address()),
+        "KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=HOST:PLAINTEXT,INNER:PLAINTEXT",
+        "KOHORT_TOPICS=orders:1",
+    ]);
+    container.start();
+    let advertised = [published.address(), container.port.address()].map(|address| format!("advertise {address}"));
+    assert_mentions(&container.log(), &["listener HOST", &advertised[0], "listener INNER", &advertised[1]]);
+    container.exec("grep -qx $ADDRESS $ROOT/dev/shm/kohort-*-bootstrap");
+    let read = container.exec("echo one | kohort produce orders; kohort consume orders --group billing --until-end");
+    assert_eq!(read, "one\n");
+    assert_mentions(&container.exec("kohort group why billing"), &["Latest events"]);
+    let chosen = container.try_exec(&format!("KOHORT_BOOTSTRAP={} kohort topics", published.address()));
+    assert_mentions(&String::from_utf8_lossy(&chosen.stderr), &["no answer from", &published.address()]);
+}
+
+#[test]
 fn scripts_may_edit_its_steps_and_format_its_storage() {
     let mut container = Container::new(&["BROKER_ID_COMMAND=echo $((40 + 2))"]);
     container.spawn(

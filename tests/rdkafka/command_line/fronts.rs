@@ -35,7 +35,7 @@ fn an_init_script_creates_describes_grows_and_deletes_a_topic() {
     assert_eq!(topics("--delete").ok(), "");
     wait_for("the topic to go", || topics("--describe").out.contains("does not exist as expected").then_some(()));
     topics("--describe --if-exists").ok();
-    topics("--create --zookeeper zk:2181").fails_with("'--zookeeper'");
+    topics("--create --zookeeper zk:2181").fails_with("Give --bootstrap-server");
 }
 
 #[test]
@@ -53,6 +53,12 @@ fn health_checks_pass_under_the_names_of_both_images() {
         versions.contains(" rack: null isFenced: false) -> (\n\tProduce(0): 0 to 13 [usable: 13],\n"),
         "{versions}"
     );
+    let quorum = format!("kafka metadata-quorum --bootstrap-server {} describe --status", kafka.broker.bootstrap());
+    let status = run(&mut kohort(&quorum)).ok();
+    let names: Vec<_> = status.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
+    let expected = "ClusterId LeaderId LeaderEpoch HighWatermark MaxFollowerLag MaxFollowerLagTimeMs CurrentVoters";
+    assert_eq!(names.join(" "), format!("{expected} CurrentObservers"));
+    assert!(status.contains("\nCurrentVoters:          [{\"id\": "), "{status}");
     linked("cub", "kafka-ready 1 60 -b");
     linked("ub", "kafka-ready 1 60 --bootstrap-servers");
     let bootstrap = kafka.broker.bootstrap();
@@ -60,6 +66,19 @@ fn health_checks_pass_under_the_names_of_both_images() {
     for name in run(&mut kohort("kafka --list")).ok().lines() {
         assert!(run(&mut kohort(&format!("kafka {name} --help"))).ok().contains(&format!("Usage: {name}")));
     }
+}
+
+#[test]
+fn offsets_are_listed_by_position_and_partition() {
+    let (kafka, topic) = (Fixture::start(), unique("topic"));
+    kafka.run(&format!("kafka topics --create --topic {topic} --partitions 11")).ok();
+    kafka.feed(&format!("produce {topic} --partition 2"), "a\nb\n").ok();
+    let offsets = |flags: &str| kafka.run(&format!("kafka get-offsets --topic {topic} {flags}"));
+    assert_eq!(offsets("--partitions 2,10").ok(), format!("{topic}:10:0\n{topic}:2:2\n"));
+    assert_eq!(offsets("--partitions 2 --time -2").ok(), format!("{topic}:2:0\n"));
+    assert_eq!(offsets("--time 1").ok(), format!("{topic}:2:0\n"));
+    offsets("--partitions 11").fails_with("Could not match any topic-partitions");
+    offsets("--time -3").fails_with("latest or -1");
 }
 
 #[test]

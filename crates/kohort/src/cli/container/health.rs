@@ -29,6 +29,12 @@ pub fn note_ready(root: &Path, console: Option<&str>) {
     }
 }
 
+/// The HTTP address of this container's broker, once it is ready.
+pub fn own_url() -> Option<String> {
+    let note = fs::read_to_string(note(&super::root()?)).ok()?;
+    Some(note.strip_prefix(READY)?.trim().to_owned()).filter(|url| !url.is_empty())
+}
+
 pub fn check(root: &Path) -> Result<(), Error> {
     let starting = || Error::new("the broker is starting; its log says what it is waiting for");
     let Ok(note) = fs::read_to_string(note(root)) else {

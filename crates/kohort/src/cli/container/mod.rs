@@ -1,5 +1,6 @@
 //! What `kohort serve` does besides in the image, and `kohort container`, which the image's scripts call.
 
+mod addresses;
 mod certificates;
 mod growth;
 mod health;
@@ -16,6 +17,8 @@ use kohort_settings::{Settings, Sources, keys};
 use tokio::sync::mpsc;
 use tracing_subscriber::layer::{Context, Layer};
 
+pub use self::addresses::own_bootstrap;
+pub use self::health::own_url;
 use crate::Error;
 
 /// The image sets it to `/`. The image's paths are under it.
@@ -116,8 +119,9 @@ impl Container {
             return Err(Error::new(settings.ask_for_voters(&sign, &[])));
         }
         let (interrupt, interruptions) = mpsc::channel(1);
-        if self.root.is_some() {
+        if let Some(root) = &self.root {
             check_writable(settings.data_dir())?;
+            addresses::note(root, settings);
             zookeeper::watch(settings, interrupt.clone());
             growth::watch(sources, settings, interrupt);
         }
@@ -128,6 +132,7 @@ impl Container {
     pub fn announce_ready(&self, settings: &Settings, console: Option<&str>) {
         let Some(root) = &self.root else { return };
         health::note_ready(root, console);
+        addresses::log(settings);
         say(&format!(
             "Creating new log file; Transitioning from RECOVERY to RUNNING; Kafka Server started; \
              [KafkaServer id={}] started (kafka.server.KafkaServer)",

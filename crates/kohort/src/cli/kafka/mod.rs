@@ -5,6 +5,8 @@ mod configs;
 mod console;
 mod formats;
 mod groups;
+mod offsets;
+mod quorum;
 mod ready;
 mod scram;
 mod topics;
@@ -15,7 +17,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches};
 use kafka_protocol::ResponseError;
 use kohort_client::{Client, NoSuchTopic, Options, Refused};
@@ -52,6 +54,8 @@ enum Tool {
     KafkaConsumerGroups(groups::Arguments),
     KafkaConsoleProducer(console::ProducerArguments),
     KafkaConsoleConsumer(console::ConsumerArguments),
+    KafkaGetOffsets(offsets::Arguments),
+    KafkaMetadataQuorum(quorum::Arguments),
     Cub(ready::Arguments),
     Ub(ready::Arguments),
 }
@@ -114,6 +118,8 @@ fn run_tool(name: &str, flags: &[OsString]) -> ExitCode {
                 Tool::KafkaConsumerGroups(arguments) => groups::run(arguments).await,
                 Tool::KafkaConsoleProducer(arguments) => console::produce(arguments).await,
                 Tool::KafkaConsoleConsumer(arguments) => console::consume(arguments).await,
+                Tool::KafkaGetOffsets(arguments) => offsets::run(arguments).await,
+                Tool::KafkaMetadataQuorum(arguments) => quorum::run(arguments).await,
                 Tool::Cub(arguments) | Tool::Ub(arguments) => ready::run(arguments).await,
             }
         })
@@ -127,7 +133,11 @@ fn run_tool(name: &str, flags: &[OsString]) -> ExitCode {
         }
         Err(error) => {
             _ = error.print();
-            if error.kind() == ErrorKind::UnknownArgument {
+            if error.get(ContextKind::InvalidArg).is_some_and(|flag| flag.to_string() == "--zookeeper") {
+                note(
+                    "Kohort keeps nothing in ZooKeeper. Give --bootstrap-server and the broker's address in its place.",
+                );
+            } else if error.kind() == ErrorKind::UnknownArgument {
                 note(&format!("This is Kohort's {}, which has only the common flags of the original.", escape(name)));
             }
             // Kafka's tools do not keep 2 for bad flags.

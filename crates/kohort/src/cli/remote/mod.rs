@@ -12,6 +12,7 @@ use kohort_client::{Client, Options};
 
 pub use self::advice::explain;
 pub use self::properties::Properties;
+use super::container::{own_bootstrap, own_url};
 use super::flags::{parse_addresses, parse_seconds};
 use super::output::{is_closed_pipe, note};
 use crate::Error;
@@ -48,15 +49,15 @@ impl Brokers {
 }
 
 pub fn default_bootstrap() -> String {
-    variable_or(BOOTSTRAP_VARIABLE, DEFAULT_BOOTSTRAP)
+    variable(BOOTSTRAP_VARIABLE).or_else(own_bootstrap).unwrap_or_else(|| DEFAULT_BOOTSTRAP.to_owned())
 }
 
 pub fn default_url() -> String {
-    variable_or(URL_VARIABLE, DEFAULT_URL)
+    variable(URL_VARIABLE).or_else(own_url).unwrap_or_else(|| DEFAULT_URL.to_owned())
 }
 
-fn variable_or(name: &str, default: &str) -> String {
-    std::env::var(name).ok().filter(|value| !value.is_empty()).unwrap_or_else(|| default.to_owned())
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
