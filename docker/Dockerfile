@@ -15,7 +15,7 @@ COPY . .
 RUN if [ -z "$BINARY" ]; then cargo build --release --locked --package kohort; fi \
     && if [ -d "$BINARY" ]; then BINARY=$BINARY/$(dpkg --print-architecture)/kohort; fi \
     && if [ -n "$BINARY" ] && [ ! -f "$BINARY" ]; then \
-        echo "Docker cannot see $BINARY. Copy the binary into the repository, and give BINARY its path from the root." >&2; \
+        echo "Docker cannot see $BINARY. Copy it to target/release/kohort, and give BINARY that path." >&2; \
         exit 1; \
     fi \
     && install "${BINARY:-target/release/kohort}" /kohort
