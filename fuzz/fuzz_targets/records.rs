@@ -120,7 +120,7 @@ fn load_groups<'a>(records: impl Iterator<Item = Record<'a>>, is_history: bool) 
             diagnosis::complete(&mut view, &events);
         }
         _ = groups.describe_group(5, &id.clone().into());
-        _ = groups.describe_consumer_group(&world, &id.into());
+        _ = groups.describe_consumer_group(&id.into()).response.complete(&world);
     }
     world.now_ms += 100_000;
     groups.wake(&mut world.step(&mut output));

@@ -51,7 +51,7 @@ mod view;
 
 pub use classic::embedded;
 pub use config::{Config, ConsumerConfig, GroupConfig, Limits, MigrationPolicy};
-pub use consumer::{CompiledRegex, FinishedJob, Job, Load};
+pub use consumer::{CompiledRegex, Description, FinishedJob, Job, Load};
 pub use coordinator::Coordinator;
 pub use forced::Unforced;
 pub use history::{Connections, Line, Notice, NoticeKind};

@@ -7,6 +7,9 @@ use crate::access::{Operation, Resource};
 use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::wire::{ErrorCode, Hangup, ListReply, ResponseError};
 
+/// A larger description would hold up the other connections of this thread.
+const INLINE_ENTRIES: usize = 5_000;
+
 pub async fn handle(call: Call<'_>, request: ConsumerGroupDescribeRequest) -> Result<ListReply, Hangup> {
     let mut rows =
         ListReply::new::<ConsumerGroupDescribeResponse>(call.correlation_id, call.version, request.group_ids.len());
@@ -24,7 +27,13 @@ async fn describe(call: &Call<'_>, id: &GroupId) -> Result<DescribedGroup, Respo
         return Err(ResponseError::UnsupportedVersion);
     }
     call.require(Operation::Describe, Resource::Group, id).map_err(|error| error.kind())?;
-    let group = call.coordinator(id).ask(|groups, step| groups.describe_consumer_group(step.metadata, id)).await?;
+    let description = call.coordinator(id).ask(|groups, _| groups.describe_consumer_group(id)).await?;
+    let (is_large, catalog) = (description.entries() > INLINE_ENTRIES, call.broker.catalog.clone());
+    let complete = move || description.complete(&*catalog);
+    let group = match is_large {
+        true => tokio::task::spawn_blocking(complete).await.map_err(|_| ResponseError::UnknownServerError)?,
+        false => complete(),
+    };
     if call.access().is_unlimited() {
         return Ok(group);
     }

@@ -47,15 +47,17 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
         layout.brokers().filter(|broker| broker.is_serving).map(|Address { id, host, port, rack, .. }| {
             MetadataResponseBroker::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
         });
-    let topics = found
-        .into_iter()
-        .map(|found| found.map_or_else(|missing| *missing, |topic| describe(&layout, &topic, operations(&topic.name))));
+    let mut topics = Vec::with_capacity(found.len());
+    for found in found {
+        topics.push(found.map_or_else(|missing| *missing, |topic| describe(&layout, &topic, operations(&topic.name))));
+        tokio::task::coop::consume_budget().await;
+    }
     Response(
         MetadataResponse::default()
             .with_brokers(brokers.collect())
             .with_cluster_id(Some(broker.cluster_id.clone()))
             .with_controller_id(layout.controller())
-            .with_topics(topics.collect())
+            .with_topics(topics)
             .with_cluster_authorized_operations(call.access().listed(
                 request.include_cluster_authorized_operations,
                 Resource::Cluster,

@@ -15,11 +15,13 @@ use crate::metadata::Topic;
 pub async fn list(broker: Arc<Broker>, viewer: Viewer, query: TopicQuery) -> Result<TopicList, NoView> {
     let (shared, shows_sizes) = (broker.clone(), viewer.may(&broker, Sight::Cluster));
     let (total, page, queries) = elsewhere(move || {
-        let (matches, mut topics) = (kohort_views::matcher(query.search.as_deref()), shared.catalog.topics());
-        topics.retain(|topic| matches(&topic.name) && viewer.may(&shared, Sight::Topic(&topic.name)));
-        let page = topics.iter().skip(query.offset.unwrap_or(0)).take(query.limit.unwrap_or(usize::MAX));
-        let queries: Vec<_> = page.clone().flat_map(|topic| topic.places()).map(LogQuery::of).collect();
-        (topics.len(), page.cloned().collect::<Vec<_>>(), queries)
+        let (matches, first) = (kohort_views::matcher(query.search.as_deref()), query.offset.unwrap_or(0));
+        let (total, page) =
+            shared.catalog.page(first..first.saturating_add(query.limit.unwrap_or(usize::MAX)), |name| {
+                matches(name) && viewer.may(&shared, Sight::Topic(name))
+            });
+        let queries: Vec<_> = page.iter().flat_map(|topic| topic.places()).map(LogQuery::of).collect();
+        (total, page, queries)
     })
     .await?;
     let mut logs = logs::ask(&broker, &queries).await.into_iter();

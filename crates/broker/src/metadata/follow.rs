@@ -156,9 +156,8 @@ impl Catalog {
                 books.names.insert(collision_key(&topic.name), topic.clone());
                 // By id first, since a client that has seen the name goes on to use the id.
                 let old = self.by_id.insert(id, topic.clone());
-                let name = topic.name.0.clone().into_bytes();
-                self.by_name.insert(name.clone(), topic.clone());
-                self.in_order.write().insert(name, topic);
+                self.by_name.insert(topic.name.0.clone().into_bytes(), topic.clone());
+                self.in_order.write().insert(topic.name.0.clone(), topic);
                 old?
             }
             None => {

@@ -15,7 +15,7 @@ mod scram_users;
 mod topic;
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 pub use acls::MAX_CHANGED_ACLS;
@@ -44,7 +44,7 @@ pub struct Catalog {
     pub authorizer: Authorizer,
     pub scram_users: scram_users::ScramUsers,
     by_name: DashMap<Bytes, Arc<Topic>, RandomState>,
-    in_order: RwLock<BTreeMap<Bytes, Arc<Topic>>>,
+    in_order: RwLock<BTreeMap<StrBytes, Arc<Topic>>>,
     by_id: DashMap<Uuid, Arc<Topic>, RandomState>,
     groups: DashMap<String, (Overrides, GroupConfig), RandomState>,
     /// With the broker configs that were altered since the start.
@@ -102,6 +102,16 @@ impl Catalog {
         let in_order = self.in_order.read();
         let later = in_order.range::<[u8], _>((Bound::Included(first.as_bytes()), Bound::Unbounded));
         later.map(|(_, topic)| &topic.name).filter(|name| is_wanted(name)).take(count).cloned().collect()
+    }
+
+    /// How many topics are wanted, and those of them whose places in order of name are in `page`.
+    pub fn page(&self, page: Range<usize>, is_wanted: impl Fn(&str) -> bool) -> (usize, Vec<Arc<Topic>>) {
+        let (mut total, mut topics) = (0, Vec::new());
+        for (_, topic) in self.in_order.read().iter().filter(|(name, _)| is_wanted(name)) {
+            topics.extend(page.contains(&total).then(|| topic.clone()));
+            total += 1;
+        }
+        (total, topics)
     }
 
     pub fn settings(&self) -> Arc<Settings> {

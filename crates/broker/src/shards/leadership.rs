@@ -48,6 +48,8 @@ impl Leadership {
 impl Broker {
     /// `client_epoch` is the leader epoch that the client believes in, or -1.
     pub async fn leader(&self, topic: Option<&Topic>, index: i32, client_epoch: i32) -> Result<Leader, ErrorCode> {
+        // A request may name 100,000 partitions, and the thread's other connections need a turn meanwhile.
+        tokio::task::coop::consume_budget().await;
         let (shard, id) = topic.and_then(|topic| topic.place(index)).ok_or(ResponseError::UnknownTopicOrPartition)?;
         let reign = self.leadership.reign(shard).ok_or(ResponseError::NotLeaderOrFollower)?;
         match client_epoch {

@@ -7,7 +7,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::causes::resubscription;
 use super::patterns::Pattern;
-use super::{ClassicProfile, ConsumerGroup, Member, Profile, Progress, Subscription};
+use super::{ClassicProfile, ConsumerGroup, Member, Profile, Progress, Subscription, without};
 use crate::history::{Departure, Trigger};
 use crate::turn::{Turn, keep};
 use crate::{Caller, Cause, Config, Identity, Metadata, count_down, count_up};
@@ -220,8 +220,14 @@ impl ConsumerGroup {
 
     pub(super) fn set_progress<W>(&mut self, turn: &mut Turn<W>, index: usize, progress: Progress) {
         let old = std::mem::take(&mut self.members[index].progress);
-        self.let_go(&old);
-        self.hold(&progress);
+        // Most of a member's partitions stay, and need not leave the table.
+        for gone in without(&old.assigned, &progress.assigned).chain(old.revoking.iter().copied()) {
+            self.held.remove(&gone.partition);
+        }
+        let gained = without(&progress.assigned, &old.assigned).chain(progress.revoking.iter().copied());
+        self.held.extend(gained.map(|owned| owned.partition));
+        self.reconciled += usize::from(progress.is_reconciled_to(self.assignment_epoch));
+        self.reconciled -= usize::from(old.is_reconciled_to(self.assignment_epoch));
         self.members[index].progress = progress;
         turn.record(|records, group_id| records.progress(group_id, &self.members[index]));
     }

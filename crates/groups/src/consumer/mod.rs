@@ -16,6 +16,7 @@ mod members;
 mod migration;
 mod offsets;
 mod pace;
+mod partitions;
 mod patterns;
 mod reconcile;
 mod subscriptions;
@@ -26,16 +27,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(crate) use audience::Audience;
+pub use describe::Description;
 use foldhash::HashSet;
 pub use jobs::{FinishedJob, Job};
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 pub use pace::Load;
+pub(crate) use partitions::{TopicPartition, by_topic, indices, without};
 pub use patterns::CompiledRegex;
 pub(crate) use reconcile::{Owned, Progress, Stage};
 pub(crate) use subscriptions::Subscription;
 use subscriptions::Subscriptions;
-use uuid::Uuid;
 
 use crate::classic::{Protocols, Support};
 use crate::group::{Closed, is_gone};
@@ -43,28 +45,6 @@ use crate::history::Trigger;
 use crate::records::Key;
 use crate::turn::{NEVER, Turn};
 use crate::{Cause, Identity, Map};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct TopicPartition {
-    pub topic: Uuid,
-    pub partition: i32,
-}
-
-impl From<Owned> for TopicPartition {
-    fn from(owned: Owned) -> Self {
-        owned.partition
-    }
-}
-
-/// Cuts a sorted list into its topics.
-pub(crate) fn by_topic<P: Copy + Into<TopicPartition>>(sorted: &[P]) -> impl Iterator<Item = (Uuid, &[P])> + Clone {
-    let topic = |entry: &P| (*entry).into().topic;
-    sorted.chunk_by(move |one, other| topic(one) == topic(other)).map(move |run| (topic(&run[0]), run))
-}
-
-pub(crate) fn indices<P: Copy + Into<TopicPartition>>(run: &[P]) -> impl Iterator<Item = i32> + Clone {
-    run.iter().map(|entry| (*entry).into().partition)
-}
 
 #[derive(Default)]
 pub(crate) struct ConsumerGroup {

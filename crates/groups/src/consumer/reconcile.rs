@@ -1,6 +1,6 @@
 //! Moving one member towards its target, so that no partition ever has two owners.
 
-use super::{ConsumerGroup, TopicPartition};
+use super::{ConsumerGroup, TopicPartition, without};
 use crate::turn::{NEVER, Turn};
 
 /// The values are those of Kafka's records.
@@ -70,17 +70,18 @@ impl ConsumerGroup {
         if now.is_reconciled_to(self.assignment_epoch) || may_have_any(reported, &now.revoking) {
             return false;
         }
-        let (mut assigned, revoking): (Vec<_>, Vec<_>) =
-            now.assigned.iter().partition(|owned| member.target.binary_search(&owned.partition).is_ok());
+        let revoking: Vec<_> = without(&now.assigned, &member.target).collect();
+        let mut assigned = Vec::with_capacity(member.target.len());
+        assigned.extend(without(&now.assigned, &revoking));
         let next = if may_have_any(reported, &revoking) {
             Progress { stage: Stage::Revoking, assigned, revoking, ..*now }
         } else {
             let epoch = self.assignment_epoch;
-            let missing = member.target.iter().filter(|partition| find(&now.assigned, **partition).is_none());
+            let missing = without(&member.target, &now.assigned);
             // What it has just given up is free for it to take again.
             let free =
-                missing.filter(|partition| !self.held.contains(partition) || now.held_since(**partition).is_some());
-            assigned.extend(free.map(|&partition| Owned { partition, since_epoch: epoch }));
+                missing.filter(|partition| !self.held.contains(partition) || now.held_since(*partition).is_some());
+            assigned.extend(free.map(|partition| Owned { partition, since_epoch: epoch }));
             assigned.sort();
             let stage = if assigned.len() < member.target.len() { Stage::Waiting } else { Stage::Stable };
             let previous_epoch = if epoch == now.epoch { now.previous_epoch } else { now.epoch };

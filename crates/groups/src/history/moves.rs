@@ -10,7 +10,7 @@ use kohort_views::Move;
 
 use super::clip;
 use crate::classic::embedded;
-use crate::consumer::{TopicPartition, by_topic, indices};
+use crate::consumer::{TopicPartition, by_topic, indices, without};
 use crate::group::{Group, Membership};
 use crate::{Identity, Map, Metadata};
 
@@ -29,6 +29,14 @@ pub(crate) enum Holding {
 }
 
 impl Holding {
+    /// Without what `other` has too, where that takes no decoding.
+    fn less(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Target(own), Self::Target(others)) => Self::Target(without(own, others).collect()),
+            _ => self.clone(),
+        }
+    }
+
     pub(super) fn for_each_topic(&self, metadata: &dyn Metadata, mut visit: impl FnMut(&str, &[i32])) {
         match self {
             Self::Unknown => {}
@@ -59,6 +67,12 @@ struct Claim {
     partition: i32,
     seat: u32,
     is_after: bool,
+}
+
+impl Claim {
+    fn is_rival(&self, other: &Self) -> bool {
+        (self.topic, self.partition) == (other.topic, other.partition)
+    }
 }
 
 impl Holdings {
@@ -95,32 +109,33 @@ impl Holdings {
         }
 
         let (mut topics, mut claims) = (IndexMap::<String, (), RandomState>::default(), Vec::new());
+        let (mut own, mut room) = (Vec::new(), MAX_COMPARED);
         for (seat, ((_, had), (_, has))) in (0..).zip(self.0.values().zip(&after)).filter(|(_, (a, b))| a.1 != b.1) {
-            for (holding, is_after) in [(had, false), (has, true)] {
+            for (holding, is_after) in [(had.less(has), false), (has.less(had), true)] {
                 holding.for_each_topic(metadata, |name, partitions| {
                     let topic = topics.get_index_of(name).unwrap_or_else(|| topics.insert_full(name.to_owned(), ()).0);
                     let claim = |&partition| Claim { topic: topic as u32, partition, seat, is_after };
-                    claims.extend(partitions.iter().take(MAX_COMPARED - claims.len()).map(claim));
+                    own.extend(partitions.iter().take(room).map(claim));
+                    room = room.saturating_sub(partitions.len());
                 });
             }
-        }
-        if claims.len() == MAX_COMPARED {
-            return (0, Vec::new());
+            if room == 0 {
+                return (0, Vec::new());
+            }
+            // A seat with claims on both sides has kept the partition. Most are kept, so few reach the large sort.
+            own.sort_unstable();
+            claims.extend(own.chunk_by(Claim::is_rival).filter(|run| run[0] == run[run.len() - 1]).map(|run| run[0]));
+            own.clear();
         }
         claims.sort_unstable();
 
         let (mut moved, mut moves) = (0, IndexMap::<_, Vec<i32>, RandomState>::default());
-        for run in claims.chunk_by(|a, b| (a.topic, a.partition) == (b.topic, b.partition)) {
-            // A seat with claims on both sides has kept the partition.
-            let changed = run.chunk_by(|a, b| a.seat == b.seat).filter(|own| own[0] == own[own.len() - 1]);
-            let side =
-                |is_after| changed.clone().find(|own| own[0].is_after == is_after).map(|own| own[0].seat as usize);
+        for run in claims.chunk_by(Claim::is_rival) {
+            let side = |is_after| run.iter().find(|claim| claim.is_after == is_after).map(|claim| claim.seat as usize);
             let key = (run[0].topic as usize, side(false), side(true));
-            if key.1.or(key.2).is_some() {
-                moved += 1;
-                if moved <= MAX_LISTED_PARTITIONS && (moves.len() < MAX_MOVES || moves.contains_key(&key)) {
-                    moves.entry(key).or_default().push(run[0].partition);
-                }
+            moved += 1;
+            if moved <= MAX_LISTED_PARTITIONS && (moves.len() < MAX_MOVES || moves.contains_key(&key)) {
+                moves.entry(key).or_default().push(run[0].partition);
             }
         }
         let moves = moves.into_iter().map(|((topic, from, to), partitions)| Move {

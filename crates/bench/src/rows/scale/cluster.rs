@@ -41,6 +41,7 @@ async fn explore(world: &mut World<'_, '_>, count: usize) -> Result<()> {
     world.note_idling().await?;
 
     world.form = Form::One;
+    world.look("cluster status --bootstrap-server {broker}", "").await?;
     for topic in Topics::numbered("single", 5).one_by_one() {
         world.call("of one", &topic.create()).await?;
         world.call("of one", &topic.delete()).await?;

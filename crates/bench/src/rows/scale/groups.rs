@@ -104,7 +104,6 @@ async fn lists(world: &mut World<'_, '_>) -> Result<()> {
     world.get("/api/v1/groups?limit=100&search=99", "").await?;
     world.look("groups", "").await?;
     world.look("kafka kafka-consumer-groups --bootstrap-server {broker} --list", "").await?;
-    world.look("groups --limit 100 -b {broker}", "").await?;
     world.get_once("/metrics").await
 }
 

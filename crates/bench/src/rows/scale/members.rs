@@ -46,6 +46,7 @@ async fn explore(world: &mut World<'_, '_>, count: usize) -> Result<()> {
     }
     world.get("/api/v1/groups", "").await?;
     world.get("/metrics", "").await?;
+    world.look("groups -b {broker}", "").await?;
     world.look("assign --members {} --topic a:{}0 --join b", &count.to_string()).await?;
     let describe = ConsumerGroupDescribeRequest::default().with_group_ids(vec![text(CONSUMER)]);
     let is_back = async |bench: &Bench| {

@@ -101,7 +101,6 @@ async fn surfaces(world: &mut World<'_, '_>, name: &str) -> Result<()> {
     }
     for words in [
         "wait",
-        "cluster status --bootstrap-server {broker}",
         "group reset {} --to-latest --execute",
         "kafka kafka-configs --bootstrap-server {broker} --describe --entity-type topics --entity-name {}",
     ] {

@@ -87,7 +87,7 @@ fn view(coordinator: &Coordinator<Ticket>, world: &World) -> (String, String) {
     let id: GroupId = text(GROUP);
     let mut classic = coordinator.describe_group(5, &id).response;
     classic.members.sort_by_key(|member| member.member_id.clone());
-    let mut modern = coordinator.describe_consumer_group(world, &id).response;
+    let mut modern = coordinator.describe_consumer_group(&id).response.complete(world);
     modern.members.sort_by_key(|member| member.member_id.clone());
     match (modern.error_code, classic.protocol_type.is_empty()) {
         (0, _) => (modern.group_state.to_string(), format!("{modern:?}")),

@@ -50,7 +50,7 @@ pub fn is_bounded_and_kept(host: &Host, twin: &Coordinator<Ticket>) -> Result<()
 pub fn is_at_rest(host: &Host) -> Result<(), Violation> {
     let events = events(&host.coordinator);
     let members = host.coordinator.describe_group(5, &text(GROUP)).response.members.len()
-        + host.coordinator.describe_consumer_group(&host.world, &text(GROUP)).response.members.len();
+        + host.coordinator.describe_consumer_group(&text(GROUP)).response.complete(&host.world).members.len();
     let last = events.iter().rev().find_map(rebalance);
     match last.is_none_or(|last| last.duration_ms.is_some() && last.members == members) {
         true => Ok(()),

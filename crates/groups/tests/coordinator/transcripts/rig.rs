@@ -251,7 +251,7 @@ impl Rig {
     }
 
     pub fn describe_consumer(&self) -> consumer_group_describe_response::DescribedGroup {
-        encodes(self.coordinator.describe_consumer_group(&self.world, &text(GROUP)).response, 1)
+        encodes(self.coordinator.describe_consumer_group(&text(GROUP)).response.complete(&self.world), 1)
     }
 
     pub fn delete_group(&mut self) -> Option<ResponseError> {

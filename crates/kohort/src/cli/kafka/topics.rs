@@ -113,7 +113,11 @@ pub fn include_list(text: &str) -> Result<regex::Regex> {
 
 async fn visit(client: &Client, arguments: &Arguments) -> Result<()> {
     let pattern = arguments.topic.as_deref().map(include_list).transpose()?;
-    let mut topics = client.metadata(None).await?.topics;
+    // A pattern of plain letters matches one topic, so the others need not be listed.
+    let is_plain = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let only = arguments.topic.as_deref().filter(is_plain).map(|name| [name]);
+    let mut topics = client.metadata(only.as_ref().map(|only| &only[..])).await?.topics;
+    topics.retain(|topic| only.is_none() || !topic.partitions.is_empty());
     topics.retain(|topic| pattern.as_ref().is_none_or(|pattern| pattern.is_match(topic_name(topic))));
     topics.retain(|topic| !(arguments.exclude_internal && topic.is_internal));
     if arguments.list {
