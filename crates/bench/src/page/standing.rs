@@ -15,9 +15,13 @@ pub fn tally(report: &Report) -> String {
 }
 
 pub fn missed(report: &Report) -> String {
-    let missed = report.lines.iter().filter(|line| line.verdict().is_some_and(|verdict| !verdict.is_met()));
-    let body = missed.map(|line| [vec![cell("Row", format!("`{}`", line.row))], tables::judged(report, line)].concat());
-    table(body) + &report.failure_list()
+    let missed =
+        Vec::from_iter(report.lines.iter().filter(|line| line.verdict().is_some_and(|verdict| !verdict.is_met())));
+    let (many, few): (Vec<_>, Vec<_>) =
+        missed.chunk_by(|one, other| one.row == other.row).partition(|lines| lines.len() > LINES_OF_A_ROW);
+    let cells = |line: &&Line| [vec![cell("Row", format!("`{}`", line.row))], tables::judged(report, line)].concat();
+    let count = |lines: &&[&Line]| format!("- `{}` has {} of them, in its table below.\n", lines[0].row, lines.len());
+    table(few.concat().iter().map(cells)) + &many.iter().map(count).collect::<String>() + &report.failure_list()
 }
 
 pub fn level_or_behind(report: &Report, rival: &str) -> String {

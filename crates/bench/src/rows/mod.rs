@@ -1,4 +1,6 @@
 //! The rows of the table. Each does one kind of work on one broker, and returns figures with their targets.
+//!
+//! A new row is a variant of [`Row`], an arm in `measure`, an arm in [`plan`], and a line in `docs/benchmarking.md`.
 
 mod acls;
 mod assignors;
@@ -15,6 +17,7 @@ mod large_log;
 mod live_writes;
 mod logins;
 mod payloads;
+mod plan;
 pub mod rebalance;
 mod rejoin;
 mod scale;
@@ -31,9 +34,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::Bench;
-use crate::brokers::{Kind, Peer};
 use crate::figure::{Figure, Target};
-use crate::options::{Mode, Options};
 
 const CLUSTER_NODES: usize = 3;
 
@@ -101,31 +102,6 @@ impl Row {
         Ok(self.measure(bench).await?.into_iter().map(label).collect())
     }
 
-    /// Rows of one stage share a broker, in both modes if it is Kafka. A stage goes by the name of its first row.
-    pub fn stage(self) -> Self {
-        match self {
-            // Kafka has a setting of its own for it.
-            Self::SerialTransactions => self,
-            _ if (Self::Heartbeats..=Self::TlsFetch).contains(&self) => Self::Heartbeats,
-            Self::ClusterSmallProduce | Self::ClusterLargeProduce => Self::ClusterCommits,
-            _ => self,
-        }
-    }
-
-    /// Whether it takes so long before or between its timed moments that all brokers and modes run it at once.
-    pub fn overlaps(self) -> bool {
-        matches!(self, Self::RestartAfterLoad | Self::Rebalance | Self::OtherRebalances)
-    }
-
-    /// Whether it runs on `rival` as well as on the broker that is held to the targets.
-    pub fn is_compared_with(self, rival: &Peer) -> bool {
-        match self {
-            Self::IdleMembers | Self::Isolation | Self::Logins | Self::Views | Self::Soak => false,
-            Self::Kit | Self::Image | Self::Acls | Self::ClusterSaturation | Self::ClusterIdle => false,
-            _ => rival.is_kafka() || self <= Self::IdlePartitions,
-        }
-    }
-
     pub fn has_tls(self) -> bool {
         matches!(self, Self::TlsProduce | Self::TlsFetch | Self::Logins)
     }
@@ -182,84 +158,6 @@ impl Row {
             Self::ClusterFailover => cluster::failover(bench).await,
             Self::ClusterSaturation => cluster::saturation(bench).await.map(one),
             Self::ClusterIdle => cluster::idle(bench).await,
-        }
-    }
-
-    /// Rows that are not about the disk run once, whichever modes were chosen.
-    pub fn runs_in(self, mode: Mode, chosen: &[Mode]) -> bool {
-        match self {
-            Self::IdlePartitions | Self::Compaction | Self::Acls => mode == Mode::Unsynced,
-            // These take too long to run twice.
-            Self::Payloads | Self::LargeLog | Self::KafkaTools => chosen.iter().max() == Some(&mode),
-            Self::IdleMembers
-            | Self::Assignors
-            | Self::Isolation
-            | Self::Logins
-            | Self::Views
-            | Self::Cores
-            | Self::Kit
-            | Self::Image
-            | Self::Rebalance
-            | Self::ManyTopics
-            | Self::ManyOffsets
-            | Self::ManyMembers
-            | Self::ClusterManyTopics
-            | Self::Soak
-            | Self::OtherRebalances
-            | Self::ClusterIdle => mode == Mode::Defaults,
-            Self::ClusterStart | Self::ClusterFailover | Self::ClusterSaturation => mode == chosen[0],
-            _ => chosen.contains(&mode),
-        }
-    }
-
-    /// Why this row cannot run on `peer`.
-    pub fn obstacle(self, peer: &Peer, options: &Options) -> Option<&'static str> {
-        let needs_process = matches!(
-            self,
-            Self::Start
-                | Self::ManyGroups
-                | Self::IdlePartitions
-                | Self::Compaction
-                | Self::IdleMembers
-                | Self::Isolation
-                | Self::KafkaTools
-        );
-        match self {
-            _ if self.is_cluster() && matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
-                Some("only Kohort and Kafka can be started as clusters")
-            }
-            _ if self.has_tls() && matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
-                Some("only Kohort and Kafka can be given a certificate")
-            }
-            _ if needs_process && matches!(peer.kind, Kind::Running { .. }) => Some("it needs the broker's process"),
-            Self::RestartAfterLoad | Self::Compaction if !peer.takes("{dir}") => Some("it needs the broker's disk"),
-            Self::ManyTopics | Self::ManyOffsets | Self::ManyMembers
-                if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) =>
-            {
-                Some("it sets the broker's settings")
-            }
-            Self::ClusterManyTopics if peer.is_kafka() => Some("its target is Kohort's own"),
-            Self::RestartAfterLoad | Self::Compaction | Self::LargeLog if !peer.takes("{dir}") => {
-                Some("it needs the broker's disk")
-            }
-            Self::Acls if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
-                Some("it sets the broker's authorizer")
-            }
-            Self::Assignors if matches!(peer.kind, Kind::Command { .. } | Kind::Running { .. }) => {
-                Some("it calls the broker's code")
-            }
-            Self::KafkaTools if options.kafka.is_none() => Some("the tools come with --kafka"),
-            Self::Soak if !matches!(peer.kind, Kind::Kohort { .. }) => Some("its target is Kohort's own"),
-            Self::Logins if peer.is_kafka() => Some("its target is Kohort's own"),
-            Self::Views | Self::Cores | Self::Kit | Self::Image if !matches!(peer.kind, Kind::Kohort { .. }) => {
-                Some("only Kohort has that")
-            }
-            Self::Kit if options.kit.is_none() => Some("there is no --kit"),
-            Self::Image if !image::has_engine() => Some("no Docker engine answers"),
-            Self::Isolation if peer.is_kafka() && options.scaled(consumer_groups::LARGE_GROUP_PARTITIONS) > 10_000 => {
-                Some("Kafka holds a file open for each partition; try --scale 0.1")
-            }
-            _ => None,
         }
     }
 }
