@@ -28,12 +28,14 @@ pub fn run(bench: &Bench<'_>) -> Result<Vec<Figure>> {
     let service = |id| format!("  kohort-{id}: {{ image: {name}, pull_policy: never, ports: !reset [] }}\n");
     fs::write(dir.join("apart.yaml"), format!("services:\n{}", [1, 2, 3].map(service).concat()))?;
 
-    let compose = format!("compose -p {name} -f docker/compose-cluster.yaml -f apart.yaml");
+    // Compose comes as a plugin or as a program of its own.
+    let compose = if docker(dir, "compose version").is_ok() { "docker compose" } else { "docker-compose" };
+    let compose = format!("{compose} -p {name} -f docker/compose-cluster.yaml -f apart.yaml");
     docker(dir, &format!("build -f docker/Dockerfile -t {name} --build-arg BINARY=kohort ."))?;
     let figures = measure(dir, &name, &compose);
-    docker(dir, &format!("{compose} down --volumes"))?;
-    docker(dir, &format!("image rm {name}"))?;
-    figures
+    let stopped = output_in(dir, &format!("{compose} down --volumes"));
+    let removed = docker(dir, &format!("image rm {name}"));
+    figures.and_then(|figures| stopped.and(removed).map(|_| figures))
 }
 
 fn measure(dir: &Path, image: &str, compose: &str) -> Result<Vec<Figure>> {
@@ -44,9 +46,9 @@ fn measure(dir: &Path, image: &str, compose: &str) -> Result<Vec<Figure>> {
     let base_mb = megabytes(BASE).or_else(|_| docker(dir, &format!("pull {BASE}")).and_then(|_| megabytes(BASE)))?;
     let added_mb = megabytes(image)? - base_mb;
 
-    docker(dir, &format!("{compose} up --wait --no-build"))?;
+    output_in(dir, &format!("{compose} up --wait --no-build"))?;
     let healthy = Timestamp::now();
-    let containers = docker(dir, &format!("{compose} ps --quiet"))?;
+    let containers = output_in(dir, &format!("{compose} ps --quiet"))?;
     let starts = docker(dir, &format!("inspect -f {{{{.State.StartedAt}}}} {containers}"))?;
     let starts = starts.lines().map(str::parse).collect::<Result<Vec<Timestamp>, _>>()?;
     let time_ms = healthy.duration_since(starts.into_iter().max().context("no container started")?).as_millis_f64();
@@ -58,5 +60,10 @@ fn measure(dir: &Path, image: &str, compose: &str) -> Result<Vec<Figure>> {
 }
 
 fn docker(dir: &Path, words: &str) -> Result<String> {
-    output_of(Command::new("docker").args(words.split_whitespace()).current_dir(dir))
+    output_in(dir, &format!("docker {words}"))
+}
+
+fn output_in(dir: &Path, command: &str) -> Result<String> {
+    let words = Vec::from_iter(command.split_whitespace());
+    output_of(Command::new(words[0]).args(&words[1..]).current_dir(dir))
 }
