@@ -15,7 +15,7 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     let shown = &["creation in bulk", "a restart", "the loss of a node"];
     super::run(
         bench,
-        Plan { size: 10_000, items: "topics of 10 partitions", settings: &[], shown, compared: &[] },
+        Plan { size: 10_000, items: "topics of 10 partitions", settings: &[], shown, compared: &[], compared_size: 0 },
         explore,
     )
     .await

@@ -33,6 +33,7 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
             "DeleteGroups of all",
         ],
         compared: &["commits of all", "ListGroups of all", "DescribeGroups of all", "DeleteGroups of all"],
+        compared_size: 5_000,
     };
     super::run(bench, plan, explore).await
 }
@@ -60,7 +61,7 @@ async fn explore(world: &mut World<'_, '_>, count: usize) -> Result<()> {
     let names = || Vec::from_iter(ids.iter().map(text));
     ensure!(world.read(ALL, &ListGroupsRequest::default()).await?.groups.len() == count, "groups are missing");
     world.read(ALL, &DescribeGroupsRequest::default().with_groups(names())).await?;
-    if !world.is_kafka() {
+    if !world.is_compared() {
         singles::run(world).await?;
         lists(world).await?;
         // These fall on every coordinator.
@@ -79,7 +80,7 @@ async fn explore(world: &mut World<'_, '_>, count: usize) -> Result<()> {
     let leave = |number: usize| group_apis::leave(&members[number].group, &members[number].id);
     each(world.bench, members.len(), async |connection, at| wire::call(connection, &leave(at)).await.map(drop)).await?;
     world.call(ALL, &DeleteGroupsRequest::default().with_groups_names(names())).await?;
-    if world.is_kafka() { Ok(()) } else { expiry(world, &ids).await }
+    if world.is_compared() { Ok(()) } else { expiry(world, &ids).await }
 }
 
 async fn each<T>(

@@ -31,14 +31,19 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     // No member expires while the row attends to something else.
     let settings =
         &[("group.consumer.session.timeout.ms", "600000"), ("group.consumer.max.session.timeout.ms", "600000")];
-    super::run(bench, Plan { size: 10_000, items: "members", settings, shown: BOTH, compared: BOTH }, explore).await
+    super::run(
+        bench,
+        Plan { size: 10_000, items: "members", settings, shown: BOTH, compared: BOTH, compared_size: 200 },
+        explore,
+    )
+    .await
 }
 
 async fn explore(world: &mut World<'_, '_>, count: usize) -> Result<()> {
     let topics = topics::create_many(&mut world.admin, count * PARTITIONS_EACH as usize).await?;
     let member = classic(world, &topics, count).await?;
     consumer(world, &topics, count).await?;
-    if world.is_kafka() {
+    if world.is_compared() {
         return Ok(());
     }
     for group in [CLASSIC, CONSUMER] {

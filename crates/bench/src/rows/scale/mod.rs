@@ -16,7 +16,7 @@ mod world;
 
 use anyhow::Result;
 
-use self::world::{Form, Timing, World};
+use self::world::{Extent, Form, Timing, World};
 use crate::bench::Bench;
 use crate::figure::{Figure, Unit, commas, rounded};
 
@@ -32,8 +32,9 @@ struct Plan {
     settings: &'static [(&'static str, &'static str)],
     /// At the whole size.
     shown: &'static [&'static str],
-    /// At a tenth of it, which is as far as Kafka goes with its default heap and a file for each partition.
+    /// In a third world, of a size that Kafka builds in reasonable time.
     compared: &'static [&'static str],
+    compared_size: usize,
 }
 
 async fn run(
@@ -48,18 +49,23 @@ async fn run(
         let picked = timings.iter().filter(|timing| names.contains(&timing.name.as_str()));
         Vec::from_iter(picked.map(|timing| Figure::new(label(size, &timing.name), timing.ms, Unit::Milliseconds)))
     };
-    let mut world = World::start(bench, plan.settings).await?;
-    explore(&mut world, tenth).await?;
-    let (small, small_mb) = (std::mem::take(&mut world.timings), world.memory_mb);
-    drop(world);
-    let mut figures = pick(tenth, &small, plan.compared);
+    let mut figures = Vec::new();
+    if !plan.compared.is_empty() {
+        let size = bench.options.scaled(plan.compared_size);
+        let mut world = World::start(bench, plan.settings, Extent::Compared).await?;
+        explore(&mut world, size).await?;
+        figures = pick(size, &world.timings, plan.compared);
+    }
     if is_kafka {
         return Ok(figures);
     }
 
+    let mut world = World::start(bench, plan.settings, Extent::Tenth).await?;
+    explore(&mut world, tenth).await?;
+    let (small, small_mb) = (std::mem::take(&mut world.timings), world.memory_mb);
+    drop(world);
     let size = tenth * GROWTH;
-    let mut world = World::start(bench, plan.settings).await?;
-    world.is_whole = true;
+    let mut world = World::start(bench, plan.settings, Extent::Whole).await?;
     explore(&mut world, size).await?;
     let growths = growths(&small, &world.timings);
     print_table(&growths);

@@ -22,6 +22,7 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
         settings: &[],
         shown: &["creation in bulk", "Produce of all", "Fetch of all", "Metadata of all", "a restart"],
         compared: &["creation in bulk", "Produce of all", "Fetch of all", "Metadata of all"],
+        compared_size: 200,
     };
     super::run(bench, plan, explore).await
 }
@@ -34,7 +35,7 @@ async fn explore(world: &mut World<'_, '_>, count: usize) -> Result<()> {
     topic_apis::records(world, ALL, &topics).await?;
     world.note_memory()?;
     topic_apis::placement(world, ALL, &topics).await?;
-    if world.is_kafka() {
+    if world.is_compared() {
         return Ok(());
     }
     topic_apis::configs(world, ALL, &topics).await?;

@@ -25,6 +25,14 @@ pub enum Form {
     All,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// It gets only the probes that Kafka gets too.
+    Compared,
+    Tenth,
+    Whole,
+}
+
 /// The quickest run of a probe.
 pub struct Timing {
     pub name: String,
@@ -47,8 +55,7 @@ pub struct World<'a, 'b> {
     pub http_address: String,
     /// Of the probes that follow.
     pub form: Form,
-    /// Whether this is the larger of the two.
-    pub is_whole: bool,
+    extent: Extent,
     pub timings: Vec<Timing>,
     /// The keys of the APIs that have been timed.
     pub asked: BTreeSet<i16>,
@@ -58,7 +65,7 @@ pub struct World<'a, 'b> {
 }
 
 impl<'a, 'b> World<'a, 'b> {
-    pub async fn start(bench: &'a mut Bench<'b>, settings: &[(&str, &str)]) -> Result<Self> {
+    pub async fn start(bench: &'a mut Bench<'b>, settings: &[(&str, &str)], extent: Extent) -> Result<Self> {
         let http_address = format!("127.0.0.1:{}", free_ports(None, 1)?[0][0]);
         let http = ("kohort.http.listener", http_address.as_str());
         // Nodes cannot share the address.
@@ -66,18 +73,7 @@ impl<'a, 'b> World<'a, 'b> {
         let admin = bench.own_broker(Place::Anywhere, &[settings, http.as_slice()].concat()).await?;
         let (timings, asked, memory_mb, idle_percent) = Default::default();
         let (bystander, form) = (Some(Bystander::start(bench.address())?), Form::All);
-        Ok(Self {
-            bench,
-            admin,
-            http_address,
-            form,
-            is_whole: false,
-            timings,
-            asked,
-            memory_mb,
-            idle_percent,
-            bystander,
-        })
+        Ok(Self { bench, admin, http_address, form, extent, timings, asked, memory_mb, idle_percent, bystander })
     }
 
     /// With an empty one, which serves no HTTP.
@@ -87,8 +83,8 @@ impl<'a, 'b> World<'a, 'b> {
         Ok(())
     }
 
-    pub fn is_kafka(&self) -> bool {
-        self.bench.peer.is_kafka()
+    pub fn is_compared(&self) -> bool {
+        self.extent == Extent::Compared
     }
 
     pub fn begin(&self) -> Start {
@@ -168,7 +164,7 @@ impl<'a, 'b> World<'a, 'b> {
 
     /// A cluster's nodes are added up.
     pub async fn note_idling(&mut self) -> Result<()> {
-        if self.is_whole {
+        if self.extent == Extent::Whole {
             self.bystander = None;
             let meter = self.bench.meter()?;
             tokio::time::sleep(IDLE_TIME.min(self.bench.options.load_time)).await;
