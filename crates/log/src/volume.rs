@@ -175,6 +175,12 @@ impl StoredFile {
         *self.handle.lock() = Some(file.clone());
         let oldest = {
             let mut open = self.descriptors.open.lock();
+            if open.len() == open.capacity() {
+                // Files that are gone would pile up to the limit, and push out those in use.
+                open.retain(|file| file.strong_count() > 0);
+                let live = open.len();
+                open.reserve(live);
+            }
             open.push_back(Arc::downgrade(self));
             if open.len() > self.descriptors.limit { open.pop_front() } else { None }
         };
@@ -193,4 +199,14 @@ impl StoredFile {
             _ => Ok(()),
         }
     }
+}
+
+#[test]
+fn files_that_are_gone_take_no_place_among_the_open() {
+    let dir = tempfile::tempdir().unwrap();
+    let volume = Volume::new(Arc::new(crate::disk::OsDisk { syncs: false }), dir.path().to_owned(), 100, None);
+    let lasting = volume.file("lasting");
+    lasting.open(true).unwrap();
+    (0..200).for_each(|_| drop(volume.file("passing").open(true).unwrap()));
+    assert!(lasting.handle.lock().is_some() && volume.descriptors.open.lock().len() < 20);
 }

@@ -163,3 +163,16 @@ impl Drop for Part<'_> {
         self.set(0);
     }
 }
+
+#[test]
+fn those_who_wait_for_reply_memory_go_on_in_turn_once_it_is_freed() {
+    let limits = Limits::new(&kohort_settings::Sources::default().load().unwrap());
+    let mut held = limits.unsent.part();
+    let mut waits = [(); 2].map(|()| Box::pin(limits.await_reply_memory()));
+    let context = &mut std::task::Context::from_waker(std::task::Waker::noop());
+    let half = limits.max_unsent_bytes / 2;
+    for (bytes, go_on) in [(2 * half, false), (half + 1, false), (half, true)] {
+        held.set(bytes);
+        assert_eq!(waits.each_mut().map(|wait| wait.as_mut().poll(context).is_ready()), [go_on; 2]);
+    }
+}
