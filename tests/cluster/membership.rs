@@ -25,6 +25,29 @@ fn status_agrees_with_metadata_and_shows_a_node_that_is_down() {
     assert_mentions(&table, &[&status.cluster_id]);
     assert!(table.lines().any(|line| line.contains(&status.nodes[2].address) && line.contains("down")), "{table}");
     assert_mentions(&refusal(&cluster, 3, &["status"]), &[&cluster.address(3)]);
+
+    cluster.kill(2);
+    let status = cluster.await_status(1, "node 2 to be down", |status| status.nodes[1].state == "down");
+    assert_eq!((status.led_by(2), status.led_by(3)), (0, 0));
+    assert!(status.shards.iter().all(|shard| shard.in_sync.iter().all(|id| *id == 1)), "{status:?}");
+    let file = cluster.dir().join("client.properties");
+    std::fs::write(&file, format!("bootstrap.servers={}", cluster.address(1))).unwrap();
+    let mut command = std::process::Command::new(BINARY);
+    let table = command.args(["cluster", "status", "--command-config"]).arg(file).output().unwrap().stdout;
+    assert_mentions(&String::from_utf8(table).unwrap(), &[&status.cluster_id, "shards have no leader"]);
+}
+
+#[test]
+fn a_voter_that_comes_back_at_another_address_is_told_why_it_is_not_reached() {
+    let mut cluster = started(&[Both; 3]);
+    cluster.kill(3);
+    cluster.wipe(3);
+    let (old, port) = (cluster.peer_address(3), kohort_tests::cluster::Port::reserve());
+    let voters = format!("1@{},2@{},3@{}", cluster.peer_address(1), cluster.peer_address(2), port.address());
+    let listeners = format!("PLAINTEXT://{},CONTROLLER://{}", cluster.address(3), port.address());
+    cluster.set("controller.quorum.voters", &voters).set("listeners", &listeners).spawn(3);
+    cluster.await_log(1, &format!("node 3 is running, but cannot be reached at {old}, its address in controller"));
+    assert_mentions(&cluster.log(1), &[&port.address()]);
 }
 
 #[test]

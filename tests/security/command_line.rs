@@ -1,5 +1,6 @@
 //! The commands that are clients, with `--command-config`.
 
+use std::fs::File;
 use std::process::Command;
 
 use kohort_tests::process::BrokerProcess;
@@ -48,4 +49,72 @@ fn one_file_logs_in_over_kafkas_protocol_and_over_https() {
 
     let stranger = Pki::new();
     assert_refused(&format!("{alice}ssl.truststore.location={}", stranger.path("ca.crt")), "TLS");
+}
+
+#[test]
+fn users_and_acls_are_managed_and_a_denial_names_what_is_missing() {
+    let site = Site::new();
+    let settings = format!("listeners=SASL_PLAINTEXT://127.0.0.1:0\n{SASL}{AUTHORIZER}super.users=User:alice");
+    let broker = BrokerProcess::start(&mut serve(&site, &settings));
+    let run = |login: &str, line: &str, input: &str| {
+        let file = site.file("client", &format!("security.protocol=SASL_PLAINTEXT\n{login}"));
+        let mut command = Command::new(BINARY);
+        command.args(line.split(' ')).args(["--command-config", &file]).arg(format!("-b={}", broker.bootstrap()));
+        let output = command.stdin(File::open(site.pki.write("input", input)).unwrap()).output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        if output.status.success() { Ok(out) } else { Err(err) }
+    };
+    let alice = login("PLAIN", "alice", PASSWORD);
+    let admin = |line: &str| run(&alice, line, "").unwrap();
+    let assert_fails = |login: &str, line: &str, words: &str| {
+        let error = run(login, line, "one\n").unwrap_err();
+        assert!(error.contains(words), "{line}: {error}");
+    };
+    admin("topic create orders");
+    let carol = login("SCRAM-SHA-512", "carol", admin("user set carol").trim());
+    assert!(admin("user list").contains("carol"));
+    assert_fails(&carol, "consume orders -e", "needs Read on topic \"orders\"");
+
+    admin("acl add carol --consumer --topic orders --group billing");
+    assert_fails(&carol, "produce orders", "needs Write on topic \"orders\"");
+    assert_fails(&alice, "acl add carol --topic orders", "--operation");
+    assert_fails(&alice, "acl add carol --group billing --operation write", "operations on a Group");
+    let add =
+        "kafka acls --add --allow-principal User:carol --operation WRITE --topic ord --resource-pattern-type PREFIXED";
+    let (resource, entry) = (
+        "ResourcePattern(resourceType=TOPIC, name=ord, patternType=PREFIXED)",
+        "(principal=User:carol, host=*, operation=WRITE, permissionType=ALLOW)",
+    );
+    assert_eq!(admin(add), format!("Adding ACLs for resource `{resource}`: \n \t{entry}\n\n"));
+    assert_eq!(admin(add), format!("Acl (pattern={resource}, entry={entry}) already exists.\n"));
+    assert_eq!(
+        admin("kafka acls --list --topic ordeal --resource-pattern-type match"),
+        format!("Current ACLs for resource `{resource}`:\n\t{entry}\n\n")
+    );
+    run(&carol, "produce orders", "one\n").unwrap();
+    assert_eq!(run(&carol, "consume orders -e --group billing", "").unwrap(), "one\n");
+    assert_fails(&carol, "consume orders -e --group other", "on group \"other\"");
+
+    let remove = add.replace("--add", "--remove");
+    run(&alice, &remove, "n\n").unwrap();
+    assert!(admin("acl list carol").contains("Write"));
+    admin(&format!("{remove} --force"));
+    assert_fails(&alice, "acl remove carol --operation Write --topic ord --prefixed", "no such ACL");
+    admin("kafka acls --add --allow-principal User:bob --cluster kafka-cluster");
+    assert!(admin("acl remove carol").starts_with("Removed 3 ACLs"));
+    let left: serde_json::Value = serde_json::from_str(&admin("acl list --json")).unwrap();
+    assert_eq!(
+        (&left[0]["principal"], &left[0]["operation"], &left[1]),
+        (&json!("User:bob"), &json!("All"), &json!(null))
+    );
+
+    run(&alice, "user set carol --password-stdin", "hush-c\r\n").unwrap();
+    (0..3).for_each(|_| assert_fails(&carol, "topics", "Check the login"));
+    let carol = login("SCRAM-SHA-256", "carol", "hush-c");
+    run(&carol, "topics", "").unwrap();
+    admin("user delete carol");
+    assert_fails(&carol, "topics", "Check the login");
+    assert_fails(&alice, "user delete carol", "no user");
+    let count = || std::fs::read_to_string(site.pki.path("log")).unwrap().matches("SCRAM-SHA-512 login failed").count();
+    assert_eq!(kohort_tests::wait_for("the refusal to be logged", || Some(count()).filter(|count| *count > 0)), 1);
 }

@@ -28,6 +28,11 @@ mod shards;
 mod transactions;
 mod wire;
 
+/// An ACL and its terms, for the commands that manage them.
+pub mod acl {
+    pub use crate::access::{Acl, CLUSTER, Operation, Pattern, Permission, Resource};
+}
+
 pub use control::Control;
 pub use inspect::{Inspector, Viewer};
 pub use login::HttpDoor;

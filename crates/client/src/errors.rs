@@ -19,13 +19,18 @@ impl Refused {
         if let ResponseError::Unknown(code) = self.error {
             return format!("error code {code}");
         }
-        let mut name = String::new();
-        for letter in self.error.to_string().chars() {
-            name.extend((letter.is_ascii_uppercase() && !name.is_empty()).then_some('_'));
-            name.push(letter.to_ascii_uppercase());
-        }
-        name
+        constant(self.error)
     }
+}
+
+/// A variant's name as Java spells the constant: `TRANSACTIONAL_ID` for `TransactionalId`.
+pub fn constant(variant: impl fmt::Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{variant:?}").chars() {
+        name.extend((letter.is_ascii_uppercase() && !name.is_empty()).then_some('_'));
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
 }
 
 impl fmt::Display for Refused {

@@ -24,7 +24,7 @@ use kafka_protocol::protocol::StrBytes;
 pub use admin::{Description, Listing, NewTopic, Offsets, Position, Resource, ResourceKind};
 pub use client::{Client, Options};
 pub use connection::{Connection, decode_frame, encode_frame};
-pub use errors::{NoSuchTopic, Refused, Unreachable, Unsupported, check, check_with, refusal};
+pub use errors::{NoSuchTopic, Refused, Unreachable, Unsupported, check, check_with, constant, refusal};
 pub use group::{Consumer, GroupProtocol, Member, Membership};
 pub use records::{Codec, Consumed, Producer, Reader, Record, encode_batch, partition_for};
 pub use routes::{Broker, TopicPartition, address, by_topic, topic_name};

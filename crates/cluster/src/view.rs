@@ -101,6 +101,18 @@ impl View {
         self.shards[at].leader.is_some() && self.shards[at].replicas == wanted && self.shards[at].joining.is_empty()
     }
 
+    /// A node that is cut off goes on naming the leaders that it last knew, since clients may still reach them. In
+    /// this view, a node that is down leads nothing and is in sync with nothing.
+    pub fn for_operators(&self) -> Self {
+        let is_running = |id: &i32| self.node(*id).is_none_or(|node| node.state != NodeState::Down);
+        let mut view = self.clone();
+        for shard in &mut view.shards {
+            shard.leader = shard.leader.filter(is_running);
+            shard.in_sync.retain(is_running);
+        }
+        view
+    }
+
     /// The brokers that hold shards, whether or not they are running.
     pub fn brokers(&self) -> impl Iterator<Item = &NodeView> {
         self.nodes.iter().filter(|node| node.profile.is_broker && matches!(node.state, NodeState::Up | NodeState::Down))

@@ -73,7 +73,7 @@ impl Acl {
         Self { resource, name: name.to_owned(), pattern, principal, host, operation, permission }
     }
 
-    fn applies_to(&self, name: &str) -> bool {
+    pub fn applies_to(&self, name: &str) -> bool {
         match self.pattern {
             Pattern::Literal => self.name == name || self.name == WILDCARD,
             Pattern::Prefixed => name.starts_with(&self.name),

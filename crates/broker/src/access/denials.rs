@@ -1,4 +1,4 @@
-//! The log of denials. A client may retry for ever, or try a million names, and must not flood it.
+//! The log of denied requests, or of refused logins. A client may retry for ever, or try a million names, and must not flood it.
 
 use std::hash::{BuildHasher, Hash};
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ const MAX_LINES: usize = 100;
 const MAX_SHOWN_CHARS: usize = 250;
 
 #[derive(Default)]
-pub(super) struct Denials {
+pub struct Denials {
     window_start: Option<Instant>,
     logged: HashSet<u64>,
     left_out: u64,

@@ -14,7 +14,8 @@ use std::time::Instant;
 
 pub use acl::{Acl, Filter};
 pub use decisions::LastDecisions;
-use denials::{Denials, shown};
+pub use denials::Denials;
+use denials::shown;
 use foldhash::HashSet;
 use index::Index;
 use kohort_settings::{Settings, keys};

@@ -65,7 +65,7 @@ impl Operation {
 
 impl Resource {
     /// Those that mean something on a resource of this type.
-    pub(super) fn operations(self) -> Operations {
+    pub fn operations(self) -> Operations {
         use Operation::*;
         let operations: &[Operation] = match self {
             Self::Topic => &[Read, Write, Create, Delete, Alter, Describe, DescribeConfigs, AlterConfigs],

@@ -63,7 +63,7 @@ impl Inspector {
     where
         Work: Future<Output = Result<T, NoView>> + Send + 'static,
     {
-        let broker = self.broker().ok_or_else(|| unavailable("the node is not running"))?;
+        let broker = self.broker().ok_or_else(|| unavailable("the node is waiting for its cluster, or has stopped"))?;
         // The set aborts the work if the caller loses interest.
         let mut task = tokio::task::JoinSet::new();
         task.spawn_on(work(broker), &self.runtime);

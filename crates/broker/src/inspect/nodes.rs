@@ -31,7 +31,7 @@ pub async fn cluster(broker: Arc<Broker>, viewer: Viewer) -> Result<Cluster, NoV
     viewer.require(&broker, Sight::Cluster)?;
     let load = |(node, outcome): (i32, Result<_, _>)| Some((node, answered!(Load, outcome).ok()?));
     let loads: HashMap<_, _> = ask_all(&broker, Question::Load).await.into_iter().filter_map(load).collect();
-    let view = broker.shards.view();
+    let view = broker.shards.view().for_operators();
     let node = |NodeView { profile, state, .. }: &NodeView| {
         let (id, load) = (profile.id, loads.get(&profile.id));
         let count = |holds: &dyn Fn(&ShardView) -> bool| view.shards.iter().filter(|shard| holds(shard)).count();

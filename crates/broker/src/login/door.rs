@@ -1,7 +1,8 @@
 //! One listener's TLS and SASL.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use kohort_security::sasl::scram::{Credential, Hash};
@@ -9,11 +10,13 @@ use kohort_security::sasl::{self, Mechanism};
 use kohort_security::tls::Acceptor;
 use kohort_security::{Config, Stream};
 use kohort_settings::{Settings, keys};
+use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use super::lobby::Lobby;
 use super::{Session, Users, wire};
+use crate::access::Denials;
 use crate::broker::Broker;
 use crate::clock::millis;
 use crate::net::Client;
@@ -37,6 +40,7 @@ pub struct Door {
     pub(super) max_frame_bytes: usize,
     /// How long a login holds, by mechanism. Those that are missing hold for ever.
     pub(super) lifetimes_ms: Vec<(Mechanism, i64)>,
+    refusals: Mutex<Denials>,
 }
 
 impl Door {
@@ -74,6 +78,7 @@ impl Door {
             failure_delay: millis(config.number(delay.name(), settings.get(delay))?),
             max_frame_bytes: config.number(max_frame.name(), settings.get(max_frame) as usize)?,
             lifetimes_ms,
+            refusals: Mutex::default(),
         }))
     }
 
@@ -100,18 +105,19 @@ impl Door {
             match entered.unwrap_or_else(|_| Err(Some("it did not log in within kohort.login.timeout.ms".to_owned()))) {
                 Ok(stream) => Some((stream, client)),
                 Err(reason) => {
-                    // The reason may quote the client.
-                    tracing::info!(
-                        "refused {} on listener {}: {}",
-                        client.address,
-                        door.name,
-                        reason?.replace(char::is_control, " ")
-                    );
+                    door.log_refusal(client.address, &reason?);
                     None
                 }
             }
         };
         self.lobby.run(admit).await?
+    }
+
+    fn log_refusal(&self, address: SocketAddr, reason: &str) {
+        let Some(left_out) = self.refusals.lock().admit(Instant::now(), (address.ip(), reason)) else { return };
+        let rest = if left_out > 0 { format!(" ({left_out} earlier refusals were not logged)") } else { String::new() };
+        // The reason may quote the client.
+        tracing::info!("refused {address} on listener {}: {}{rest}", self.name, reason.replace(char::is_control, " "));
     }
 
     /// The error is `None` if the client just left.

@@ -75,6 +75,11 @@ impl Boot {
         } else if view.node(me).is_none_or(|node| node.state == NodeState::Waiting) {
             Some(match view.shards.iter().any(|shard| shard.in_sync.contains(&me)) {
                 true => format!("another running node has node.id {me}: give this one an id of its own"),
+                false if view.shards.iter().any(|shard| shard.joining.contains(&me)) => {
+                    "this node was let in, but has not been sent the metadata. If this goes on, the other nodes cannot \
+                     reach it, and their logs say why"
+                        .to_owned()
+                }
                 false => format!("this node is not a member: run `kohort cluster add-node {me}`"),
             })
         } else if !leaderless.is_empty() {

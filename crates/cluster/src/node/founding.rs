@@ -75,7 +75,10 @@ fn choose(
             Err(format!("node {id} holds data of cluster {}, which has no leader", identity.cluster_id))
         }
         None if !silent.is_empty() => {
-            let hint = if voters.len() == 1 { "; a lone voter needs kohort.cluster=true" } else { "" };
+            let hint = match voters.len() {
+                1 => "; a lone voter needs kohort.cluster=true",
+                _ => "; if they are running and refuse this node, their logs say why",
+            };
             Err(format!("no answer from {} in controller.quorum.voters{hint}", silent.join(",")))
         }
         None if matches!(own, Data::Alone(_)) || voters.first() == Some(&me) => Ok(Way::Found),

@@ -32,6 +32,9 @@ const STATUS_INTERVAL: Duration = Duration::from_millis(300);
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 /// A node that has said nothing for this long is down.
 const SILENCE: Duration = Duration::from_millis(1500);
+/// How long a running node must be out of reach before that is logged, and logged again.
+const FIRST_COMPLAINT: Duration = Duration::from_secs(2);
+const NEXT_COMPLAINT: Duration = Duration::from_secs(30);
 /// The most nodes that are remembered, members or not.
 const MAX_NODES: usize = 1_000;
 
@@ -186,17 +189,19 @@ impl Peers {
     }
 
     async fn exchange_statuses(self: Arc<Self>, id: i32) {
-        let mut own = self.own.subscribe();
+        let (mut own, mut complain_at) = (self.own.subscribe(), None);
         loop {
             let request = Request::Status(Box::new(own.borrow_and_update().clone()));
             let asked = Instant::now();
             match self.call(id, Lane::Control, &request).await {
                 Ok(Reply::Status(status)) if status.node.id == id => {
                     self.hear(*status, true);
+                    complain_at = None;
                     let _ = timeout(STATUS_INTERVAL, own.changed()).await;
                 }
                 _ => {
                     self.lose(id, asked);
+                    complain_at = self.complain_if_running(id, complain_at);
                     sleep(RETRY_INTERVAL).await;
                 }
             }
@@ -206,12 +211,31 @@ impl Peers {
     fn lose(&self, id: i32, asked: Instant) {
         if let Some(peer) = self.table.lock().get_mut(&id) {
             std::mem::take(&mut peer.links).into_iter().flatten().for_each(|link| link.close());
-            // One that has spoken since it was asked is running, though we cannot reach it.
-            if let Some(heard) = peer.heard.as_mut().filter(|heard| heard.at <= asked && !heard.has_left) {
+            // One that has spoken since it was asked is running, though we cannot reach it. So may be one that we have
+            // never reached, and only its silence can tell.
+            let has_stopped = |heard: &&mut Heard| heard.at <= asked && heard.replied_at.is_some() && !heard.has_left;
+            if let Some(heard) = peer.heard.as_mut().filter(has_stopped) {
                 heard.has_left = true;
                 self.changed.notify_one();
             }
         }
+    }
+
+    /// For a node that has just failed to answer. Takes and gives the time at which to log that it still speaks.
+    fn complain_if_running(&self, id: i32, due: Option<Instant>) -> Option<Instant> {
+        let table = self.table.lock();
+        let Peer { address, heard, .. } = table.get(&id)?;
+        let announced = &heard.as_ref().filter(|heard| heard.is_live())?.status.profile.address;
+        let now = Instant::now();
+        if due.is_none_or(|due| now < due) {
+            return due.or(Some(now + FIRST_COMPLAINT));
+        }
+        let hint = match announced == address {
+            true => String::new(),
+            false => format!(", its address in controller.quorum.voters. It says that it is at {announced:?}"),
+        };
+        tracing::warn!("node {id} is running, but cannot be reached at {}{hint}", address.escape_debug());
+        Some(now + NEXT_COMPLAINT)
     }
 
     /// Returns once `node` is no longer running.

@@ -1,6 +1,7 @@
 //! The `kohort` command. Each module is a command, but for three that they share: `flags` reads values, `remote`
 //! reaches a running broker, and `output` prints.
 
+mod access;
 mod assign;
 mod cluster;
 mod container;
@@ -35,6 +36,8 @@ enum Command {
     Topic(topics::Arguments),
     Produce(records::produce::Arguments),
     Consume(records::consume::Arguments),
+    User(access::users::Arguments),
+    Acl(access::acls::Arguments),
     Assign(assign::Arguments),
     Cluster(cluster::Arguments),
     Kafka(kafka::Arguments),
@@ -73,6 +76,8 @@ pub fn main_on(wrap_disk: kohort_broker::WrapDisk) -> ExitCode {
         Command::Topic(arguments) => remote::run(topics::run(arguments)),
         Command::Produce(arguments) => remote::run(records::produce::run(arguments)),
         Command::Consume(arguments) => remote::run(records::consume::run(arguments)),
+        Command::User(arguments) => remote::run(access::users::run(arguments)),
+        Command::Acl(arguments) => remote::run(access::acls::run(arguments)),
         Command::Kafka(arguments) => return kafka::run(arguments),
         Command::Completions { shell } => output::print(&completions(shell)).or_else(remote::report),
     };

@@ -14,7 +14,7 @@ use kohort_cluster::{NodeState, View};
 
 use super::flags::parse_addresses;
 use super::output::{commas, escape};
-use super::remote::default_bootstrap;
+use super::remote::{Properties, default_bootstrap};
 use crate::Error;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -59,9 +59,12 @@ enum Action {
 }
 
 pub fn run(Arguments { bootstrap_server, command_config, action }: Arguments) -> Result<(), Error> {
-    let security = command_config.as_deref().map(Security::from_file).transpose();
-    let security = security.map_err(|error| Error::new(format!("{error:#}")))?.unwrap_or_default();
-    let bootstrap = bootstrap_server.unwrap_or_else(default_bootstrap);
+    let unreadable = |error: anyhow::Error| Error::new(format!("{error:#}"));
+    let properties = Properties::read(command_config.as_deref(), &[]).map_err(unreadable)?;
+    let security =
+        command_config.as_deref().map(Security::from_file).transpose().map_err(unreadable)?.unwrap_or_default();
+    let listed = properties.get("bootstrap.servers").map(str::to_owned);
+    let bootstrap = bootstrap_server.or(listed).unwrap_or_else(default_bootstrap);
     let mut cluster = Cluster {
         addresses: bootstrap.split(',').map(|address| address.trim().to_owned()).collect(),
         has_answered: false,
@@ -69,8 +72,8 @@ pub fn run(Arguments { bootstrap_server, command_config, action }: Arguments) ->
     };
     let view = cluster.view()?;
     match action {
-        Action::Status { json: true } => say(&status::as_json(&view).to_string()),
-        Action::Status { json: false } => _ = status::write_tables(&mut io::stdout().lock(), &view),
+        Action::Status { json: true } => say(&status::as_json(&view.for_operators()).to_string()),
+        Action::Status { json: false } => _ = status::write_tables(&mut io::stdout().lock(), &view.for_operators()),
         Action::AddNode { id } => {
             cluster.change(Order::AddNode(id), id, "is a member, and its replicas are in sync")?
         }
@@ -114,7 +117,7 @@ impl Cluster {
                 }
                 Err(error) if [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset].contains(&error.kind()) => {
                     format!(
-                        "{address} is not a node of a Kohort cluster: it is a single node or another program, or it needs the TLS or login of a --command-config"
+                        "{address} closed the connection. If it wants TLS or a login, give --command-config. Otherwise it is not a node of a Kohort cluster, but a single node or another program"
                     )
                 }
                 Err(error) => escape(&format!("cannot reach {address}: {error}")),

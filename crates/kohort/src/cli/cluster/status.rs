@@ -47,5 +47,19 @@ pub fn write_tables(out: &mut impl Write, view: &View) -> io::Result<()> {
     writeln!(out, "Cluster {}\n", view.cluster_id.escape_debug())?;
     write_rows(out, &nodes)?;
     writeln!(out)?;
-    write_rows(out, &shards)
+    write_rows(out, &shards)?;
+    trouble(view).map_or(Ok(()), |trouble| writeln!(out, "\n{trouble}"))
+}
+
+/// The worst that the tables show.
+fn trouble(view: &View) -> Option<String> {
+    let count = |is_counted: fn(&ShardView) -> bool| view.shards.iter().filter(|shard| is_counted(shard)).count();
+    let total = view.shards.len();
+    match (count(|shard| shard.leader.is_none()), count(|shard| shard.in_sync.len() < shard.replicas.len())) {
+        (0, 0) => None,
+        (0, short) => Some(format!("Every shard has a leader, but {short} of {total} have a replica out of sync.")),
+        (lost, _) => {
+            Some(format!("{lost} of {total} shards have no leader, as far as the node that was asked can tell."))
+        }
+    }
 }

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use kohort_client::{Client, NoSuchTopic, Resource, ResourceKind, topic_name};
 
-use super::{Admin, PATIENCE, scram};
+use super::{Admin, PATIENCE};
+use crate::cli::access::scram;
 use crate::cli::output::say;
 
 /// The sources of a config, in the order of their codes.

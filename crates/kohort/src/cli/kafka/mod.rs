@@ -1,5 +1,6 @@
 //! Fronts with the names, common flags, output and exit codes of Kafka's tools, for health checks and init scripts.
 
+mod acls;
 mod cluster;
 mod configs;
 mod console;
@@ -8,7 +9,6 @@ mod groups;
 mod offsets;
 mod quorum;
 mod ready;
-mod scram;
 mod topics;
 
 use std::ffi::OsString;
@@ -49,6 +49,7 @@ enum Tool {
     KafkaTopics(topics::Arguments),
     /// Show the versions of each API that each broker serves.
     KafkaBrokerApiVersions(Admin),
+    KafkaAcls(acls::Arguments),
     KafkaCluster(cluster::Arguments),
     KafkaConfigs(configs::Arguments),
     KafkaConsumerGroups(groups::Arguments),
@@ -113,6 +114,7 @@ fn run_tool(name: &str, flags: &[OsString]) -> ExitCode {
             match tool {
                 Tool::KafkaTopics(arguments) => topics::run(arguments).await,
                 Tool::KafkaBrokerApiVersions(admin) => cluster::api_versions(&admin).await,
+                Tool::KafkaAcls(arguments) => acls::run(arguments).await,
                 Tool::KafkaCluster(arguments) => cluster::run(arguments).await,
                 Tool::KafkaConfigs(arguments) => configs::run(arguments).await,
                 Tool::KafkaConsumerGroups(arguments) => groups::run(arguments).await,

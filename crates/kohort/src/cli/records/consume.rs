@@ -12,7 +12,7 @@ use super::follow::{self, Start, Topics, Wanted};
 use super::{parse_protocol, parse_separator};
 use crate::cli::flags::parse_seconds;
 use crate::cli::output::{escape, escape_bytes, note, time};
-use crate::cli::remote::Brokers;
+use crate::cli::remote::{Brokers, or_needs};
 
 /// Print a topic's records, a line each.
 #[derive(clap::Args)]
@@ -68,7 +68,9 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let client = arguments.brokers.client()?;
-    let found = client.topic(&arguments.topic).await?;
+    let group = arguments.group.as_ref().map(|group| format!(" and on group {group:?}")).unwrap_or_default();
+    let denied = |error| or_needs(error, &format!("Read on topic {:?}{group}", arguments.topic));
+    let found = client.topic(&arguments.topic).await.map_err(denied)?;
     let last = found.partitions.len() as i32 - 1;
     if let Some(missing) = arguments.partition.filter(|partition| !(0..=last).contains(partition)) {
         anyhow::bail!("topic {:?} has no partition {missing}: they go from 0 to {last}", arguments.topic);
@@ -90,7 +92,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         idle_timeout: arguments.until_idle,
         stops_at_end: arguments.until_end,
     };
-    follow::run(&client, wanted, |record, out| arguments.write(record, out)).await.outcome
+    follow::run(&client, wanted, |record, out| arguments.write(record, out)).await.outcome.map_err(denied)
 }
 
 impl Arguments {

@@ -10,7 +10,7 @@ use kohort_groups::diagnosis::words::count;
 use super::{feed, parse_codec, parse_separator};
 use crate::cli::flags::parse_pair;
 use crate::cli::output::{escape, note, print_json};
-use crate::cli::remote::Brokers;
+use crate::cli::remote::{Brokers, or_needs};
 
 /// Write each line of stdin to a topic, as a record.
 #[derive(clap::Args)]
@@ -47,7 +47,9 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let Arguments { topic, key, key_separator, null, headers, partition, compression, json, brokers } = arguments;
-    let mut producer = Producer::new(&brokers.client()?, &topic, true).await?;
+    let needs = format!("Write on topic {topic:?}");
+    let producer = Producer::new(&brokers.client()?, &topic, true).await;
+    let mut producer = producer.map_err(|error| or_needs(error, &format!("{needs}, and Create if it is new")))?;
     (producer.codec, producer.partition) = (compression, partition);
     let (key, headers) = (key.map(Bytes::from), headers.into_iter().map(|(key, value)| (key, Some(value.into()))));
     let headers: Vec<_> = headers.collect();
@@ -65,7 +67,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     if std::io::stdin().is_terminal() {
         note("Each line is a record. Ctrl-D ends.");
     }
-    let records = feed::lines(&mut producer, parse, || ()).await?;
+    let records = feed::lines(&mut producer, parse, || ()).await.map_err(|error| or_needs(error, &needs))?;
     if json {
         return print_json(&serde_json::json!({"topic": topic, "records": records}));
     }

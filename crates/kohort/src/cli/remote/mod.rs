@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use kohort_client::{Client, Options};
 
-pub use self::advice::explain;
+pub use self::advice::{explain, or_needs};
 pub use self::properties::Properties;
 use super::container::{own_bootstrap, own_url};
 use super::flags::{parse_addresses, parse_seconds};

@@ -1,4 +1,4 @@
-//! The users of `kafka-configs`.
+//! The requests that list and change SCRAM users.
 
 use anyhow::{Context, Result, bail, ensure};
 use kafka_protocol::ResponseError;
@@ -55,25 +55,43 @@ fn request(user: &str, name: &str, value: Option<&str>) -> Result<AlterUserScram
     Ok(request.with_upsertions(vec![upsertion]))
 }
 
+pub struct User {
+    pub name: String,
+    /// Each mechanism, with its iterations.
+    credentials: Vec<(&'static str, i32)>,
+}
+
+impl User {
+    pub fn mechanisms(&self) -> impl Iterator<Item = &'static str> {
+        self.credentials.iter().map(|(mechanism, _)| *mechanism)
+    }
+}
+
+/// Prints what `kafka-configs` does.
 pub async fn describe(client: &Client, user: Option<&str>) -> Result<()> {
+    for User { name, credentials } in list(client, user).await? {
+        let each = credentials.iter().map(|(mechanism, iterations)| format!("{mechanism}=iterations={iterations}"));
+        say(&format!("SCRAM credential configs for user-principal '{name}' are {}", Vec::from_iter(each).join(", ")))?;
+    }
+    Ok(())
+}
+
+/// All the users, or the one of this name if there is one.
+pub async fn list(client: &Client, user: Option<&str>) -> Result<Vec<User>> {
     let users = user.map(|name| vec![UserName::default().with_name(text(name))]);
     let reply = client
         .call(&DescribeUserScramCredentialsRequest::default().with_users(users), |reply| {
             check_with(reply.error_code, reply.error_message.as_deref()).map(|()| reply)
         })
         .await?;
+    let mut found = Vec::new();
     for result in reply.results.iter().filter(|result| result.error_code != ResponseError::ResourceNotFound.code()) {
         check_with(result.error_code, result.error_message.as_deref())?;
         let credentials = result.credential_infos.iter().map(|credential| {
             let known = Hash::ALL.into_iter().find(|hash| *hash as i8 == credential.mechanism);
-            format!(
-                "{}=iterations={}",
-                known.map_or("UNKNOWN", |hash| Mechanism::Scram(hash).name()),
-                credential.iterations
-            )
+            (known.map_or("UNKNOWN", |hash| Mechanism::Scram(hash).name()), credential.iterations)
         });
-        let credentials = Vec::from_iter(credentials).join(", ");
-        say(&format!("SCRAM credential configs for user-principal '{}' are {credentials}", result.user))?;
+        found.push(User { name: result.user.to_string(), credentials: credentials.collect() });
     }
-    Ok(())
+    Ok(found)
 }
