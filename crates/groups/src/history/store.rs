@@ -20,6 +20,8 @@ const MODEST_BYTES: usize = 32 << 10;
 const STALE_MS: i64 = 24 * 60 * 60 * 1000;
 /// Deleted groups get one part in this many of the bound, so that names that are used once do not fill it.
 const PARTS_FOR_DELETED: usize = 16;
+/// Past that, each of them is cut to this size before any is forgotten. Its last events say why it went.
+const DELETED_MODEST_BYTES: usize = 8 << 10;
 /// How the JSON of a group's deletion goes on after its first field.
 const DELETION: &[u8] = br#""kind":"group-deleted""#;
 /// Until when a rebalance lasts while it is under way.
@@ -32,8 +34,9 @@ pub(crate) struct Store {
     order: BTreeMap<u64, StrBytes>,
     /// The groups above [`MODEST_BYTES`], by size.
     large: BTreeSet<(usize, StrBytes)>,
-    /// The numbers of the deletions that end a history, and the size of those histories.
+    /// The numbers of the deletions that end a history: in order, and by the size of that history.
     deletions: BTreeSet<u64>,
+    deletions_by_size: BTreeSet<(usize, u64)>,
     deleted_bytes: usize,
     size_bytes: usize,
     last_number: u64,
@@ -185,7 +188,8 @@ impl Store {
         }
         let share_bytes = limits.history_bytes / (self.others + 1);
         if self.deletions.len() > 1 && self.deleted_bytes > share_bytes / PARTS_FOR_DELETED {
-            return self.order.get(self.deletions.first()?);
+            let largest = self.deletions_by_size.last().filter(|(bytes, _)| *bytes > DELETED_MODEST_BYTES);
+            return self.order.get(largest.map(|(_, number)| number).or(self.deletions.first())?);
         }
         if self.size_bytes <= share_bytes {
             return None;
@@ -226,6 +230,7 @@ impl Store {
         }
         if let Some(number) = shelf.deletion {
             self.deletions.remove(&number);
+            self.deletions_by_size.remove(&(shelf.size_bytes, number));
             self.deleted_bytes -= shelf.size_bytes;
         }
         shelf.size_bytes = shelf.size_bytes + added_bytes - removed_bytes;
@@ -233,6 +238,7 @@ impl Store {
         shelf.deletion = shelf.entries.back().filter(|last| last.is_deletion()).map(|last| last.number);
         if let Some(number) = shelf.deletion {
             self.deletions.insert(number);
+            self.deletions_by_size.insert((shelf.size_bytes, number));
             self.deleted_bytes += shelf.size_bytes;
         }
         if shelf.size_bytes > MODEST_BYTES {

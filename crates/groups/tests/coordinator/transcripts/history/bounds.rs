@@ -33,7 +33,11 @@ fn a_busy_group_gives_way_before_a_quiet_one_and_stale_events_before_both() {
     come_and_go(&mut rig, "busy", 200);
     assert!(stored_bytes(&mut rig) < 100_000 && rig.history().len() == 4);
     rig.world.now_ms += 25 * 60 * 60 * 1000;
-    come_and_go(&mut rig, "busy", 2);
+    // No time passes, in which the empty groups would be deleted.
+    for _ in 0..4 {
+        rig.beat(enter("m", &["a"]).with_group_id(text("busy"))).unwrap();
+        rig.beat(beat("m", -1).with_group_id(text("busy"))).unwrap();
+    }
     assert_eq!(rig.rebalances(), []);
 }
 
@@ -49,7 +53,7 @@ fn many_groups_share_the_total() {
 
 #[test]
 fn deleted_groups_get_a_small_part_of_the_total() {
-    let mut rig = Rig::with(|config| config.limits.history_bytes = 160_000);
+    let mut rig = Rig::with(|config| config.limits.history_bytes = 320_000);
     let pass_through = |rig: &mut Rig, group_id: &str, times| {
         come_and_go(rig, group_id, times);
         _ = rig.step(2, |coordinator, step, caller| coordinator.delete_group(step, caller, &text(group_id)));
@@ -58,12 +62,13 @@ fn deleted_groups_get_a_small_part_of_the_total() {
     come_and_go(&mut rig, GROUP, 1);
     for group in 0..40 {
         pass_through(&mut rig, &group.to_string(), 1);
-        assert!(stored_bytes(&mut rig) < 13_000);
+        assert!(stored_bytes(&mut rig) < 23_000);
     }
     let events = |rig: &Rig, group| rig.coordinator.history(group, 0).response.len();
     assert_eq!(["0", "38", "39", GROUP].map(|group| events(&rig, group)), [0, 3, 3, 5]);
     pass_through(&mut rig, "long", 30);
-    assert_eq!(["39", "long", GROUP].map(|group| events(&rig, group)), [0, 61, 5]);
+    assert_eq!(["39", GROUP].map(|group| events(&rig, group)), [3, 5]);
+    assert!((5..40).contains(&events(&rig, "long")) && stored_bytes(&mut rig) < 23_000);
 }
 
 #[test]
