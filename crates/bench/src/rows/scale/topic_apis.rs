@@ -95,7 +95,7 @@ pub async fn records(world: &mut World<'_, '_>, scope: &str, topics: &Topics) ->
     let session_id =
         world.call(&format!("{scope}, opening a session"), &fetch(2).with_session_epoch(0)).await?.session_id;
     let form = std::mem::replace(&mut world.form, Form::One);
-    for epoch in 1..=3 {
+    for epoch in 1..=30 {
         let request = FetchRequest::default().with_session_id(session_id).with_session_epoch(epoch);
         world.call(&format!("in an idle session {scope}"), &request).await?;
     }
