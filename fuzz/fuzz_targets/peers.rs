@@ -5,6 +5,7 @@
 #[path = "../../crates/cluster/src"]
 mod cluster {
     pub mod admin;
+    pub mod journal;
     pub mod node;
     pub mod peers;
     pub mod raft;
@@ -16,7 +17,7 @@ mod cluster {
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use cluster::{admin, node, peers, raft, reign, shards, view};
+use cluster::{admin, journal, node, peers, raft, reign, shards, view};
 use kohort_cluster::{Error, REPLICAS, wall_ms};
 use kohort_fuzz::{frames, join, sow, split};
 use kohort_log::{Identity, LogEntry, LogId, Payload, ShardId, encode, read_message, write_message};

@@ -116,8 +116,8 @@ fn load_groups<'a>(records: impl Iterator<Item = Record<'a>>, is_history: bool) 
     let events = groups.history(GROUP, 0).response;
     events.iter().for_each(|event| assert!(!Line(&event.kind).to_string().is_empty()));
     for id in groups.group_ids(4) {
-        if let Some(mut view) = groups.view(&world.step(&mut output), &id).response {
-            diagnosis::complete(&mut view, &events);
+        if let Some(snapshot) = groups.snapshot(&world.step(&mut output), &id).response {
+            diagnosis::complete(&mut snapshot.view(&world), &events);
         }
         _ = groups.describe_group(5, &id.clone().into());
         _ = groups.describe_consumer_group(&id.into()).response.complete(&world);
