@@ -44,8 +44,9 @@ impl Piece {
         let unwritten = self.unwritten.upgradable_read();
         if !unwritten.is_empty() {
             self.file.open(self.position == 0)?.write_all_at(&unwritten, self.position).at(&self.file.path)?;
-            let written = std::mem::take(&mut *RwLockUpgradableReadGuard::upgrade(unwritten));
-            self.buffered_bytes.fetch_sub(written.capacity() as i64, Relaxed);
+            // Under the lock, so that whoever finds it written finds it counted.
+            self.buffered_bytes.fetch_sub(unwritten.capacity() as i64, Relaxed);
+            let _written = std::mem::take(&mut *RwLockUpgradableReadGuard::upgrade(unwritten));
         }
         Ok(())
     }
