@@ -27,7 +27,8 @@ pub async fn handle(
     let (first_name, first_index) = from.unwrap_or_default();
     let limit = broker.catalog.settings().get(keys::MAX_REQUEST_PARTITION_SIZE_LIMIT);
     let mut left = request.response_partition_limit.min(limit).max(1);
-    if names.is_empty() {
+    let lists_all = names.is_empty();
+    if lists_all {
         // The first may have no partitions left, and one more gives the cursor.
         let may_describe = |name: &str| call.may(Operation::Describe, Resource::Topic, name);
         names = broker.catalog.names_from(&first_name, left as usize + 2, may_describe);
@@ -47,6 +48,8 @@ pub async fn handle(
         let row = Topic::default().with_name(Some(name.clone())).with_topic_authorized_operations(operations);
         let Some(topic) = broker.catalog.topic(&name) else {
             response.topics.push(row.with_error_code(absence(&name).code));
+            // It was deleted just now. If it took no place, the names could run out before a cursor is set.
+            left -= i32::from(lists_all);
             continue;
         };
         let end = topic.partition_count().min(start.saturating_add(left));
