@@ -9,7 +9,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::produce_response::{NodeEndpoint, PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use kohort_log::batch::Header;
-use kohort_log::{AppendResult, Command, Sequencing};
+use kohort_log::{AppendError, AppendResult, Command, Sequencing};
 
 use self::checks::{Checker, refuse};
 pub use self::refused_starts::RefusedStarts;
@@ -76,7 +76,8 @@ pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Re
             let results = proposal.applied_by(deadline).await;
             for (at, row) in rows.into_iter().enumerate() {
                 let result = results.as_ref().map(|results| results[at]).map_err(|error| *error);
-                row.starts.filter(|_| result.is_err()).inspect(|&stream| call.client.refused_starts.note(stream));
+                let is_sent_again = matches!(result, Err(_) | Ok(Err(AppendError::ProducerExpired)));
+                row.starts.filter(|_| is_sent_again).inspect(|&stream| call.client.refused_starts.note(stream));
                 let answer = &mut response.responses[row.topic].partition_responses[row.partition];
                 settle(answer, result, row.has_log_append_time);
             }
