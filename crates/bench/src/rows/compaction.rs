@@ -31,6 +31,8 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     let mut log = Log { connection, topic, keys: keys as i64, value: records::random_bytes(record_bytes - overhead) };
     log.fill(BATCH_BYTES / record_bytes).await?;
 
+    // Kafka closes a segment by its records' times, so the next ones must be later by more than `segment.ms`.
+    tokio::time::sleep(POLL_INTERVAL).await;
     // Compaction is turned on only now, so that it meets the whole log at once.
     let settings = [("cleanup.policy", "compact"), ("min.cleanable.dirty.ratio", "0"), ("segment.ms", "100")];
     topics::configure(&mut log.connection, &log.topic, &settings).await?;
