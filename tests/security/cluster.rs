@@ -89,6 +89,12 @@ async fn nobody_is_a_node_by_leaving_out_a_requested_certificate() {
     for lines in ["", "ssl.keystore.location=@alice.pem"] {
         assert!(!is_taken_for_a_node(&site, &peer, "SSL", lines).await, "{lines}");
     }
+
+    for _ in 0..3 {
+        assert!(site.connect(&peer, "PLAINTEXT", "").await.is_err());
+    }
+    cluster.await_log(1, "does not speak TLS");
+    assert_eq!(cluster.log(1).matches("does not speak TLS").count(), 1);
 }
 
 #[tokio::test]

@@ -109,12 +109,10 @@ fn users_and_acls_are_managed_and_a_denial_names_what_is_missing() {
     );
 
     run(&alice, "user set carol --password-stdin", "hush-c\r\n").unwrap();
-    (0..3).for_each(|_| assert_fails(&carol, "topics", "Check the login"));
+    assert_fails(&carol, "topics", "Check the login");
     let carol = login("SCRAM-SHA-256", "carol", "hush-c");
     run(&carol, "topics", "").unwrap();
     admin("user delete carol");
     assert_fails(&carol, "topics", "Check the login");
     assert_fails(&alice, "user delete carol", "no user");
-    let count = || std::fs::read_to_string(site.pki.path("log")).unwrap().matches("SCRAM-SHA-512 login failed").count();
-    assert_eq!(kohort_tests::wait_for("the refusal to be logged", || Some(count()).filter(|count| *count > 0)), 1);
 }

@@ -1,4 +1,4 @@
-//! The log of denied requests, or of refused logins. A client may retry for ever, or try a million names, and must not flood it.
+//! The log of denied requests, or of refused nodes. A client may retry for ever, or try a million names, and must not flood it.
 
 use std::hash::{BuildHasher, Hash};
 use std::time::{Duration, Instant};

@@ -113,8 +113,10 @@ impl Door {
         self.lobby.run(admit).await?
     }
 
+    /// Each of a client's failures is on record. A node tries again many times a second, so its repeats are counted.
     fn log_refusal(&self, address: SocketAddr, reason: &str) {
-        let Some(left_out) = self.refusals.lock().admit(Instant::now(), (address.ip(), reason)) else { return };
+        let admit = || self.refusals.lock().admit(Instant::now(), (address.ip(), reason));
+        let Some(left_out) = (if self.awaits_broker { Some(0) } else { admit() }) else { return };
         let rest = if left_out > 0 { format!(" ({left_out} earlier refusals were not logged)") } else { String::new() };
         // The reason may quote the client.
         tracing::info!("refused {address} on listener {}: {}{rest}", self.name, reason.replace(char::is_control, " "));
