@@ -23,10 +23,10 @@ groups:
         annotations:
           summary: "Group {{ $labels.consumergroup }} is {{ $value | humanizeDuration }} behind."
       - alert: KohortMembersTimeOut
-        expr: sum by (cause) (increase(kohort_rebalances_total{cause=~".*-timeout"}[15m])) > 5
+        expr: sum by (cause) (increase(kohort_evictions_total{cause=~".*-timeout"}[15m])) > 5
         labels: { severity: warning }
         annotations:
-          summary: "Groups keep rebalancing because of {{ $labels.cause }}."
+          summary: "Groups keep losing members because of {{ $labels.cause }}."
 
   - name: kohort-nodes
     rules:

@@ -13,6 +13,7 @@ type Standing = {
   coverage: number | null;
   lag: number | null;
   lag_seconds: number | null;
+  uncommitted_records: number;
 };
 export type GroupSummary = Standing & { members: number; topics: string[]; findings: string[] };
 export type GroupList = Record<Health, number> & { groups: GroupSummary[]; total: number; is_partial: boolean };
@@ -97,6 +98,8 @@ export type OtherEvent = { at_ms: number } & (
   | { kind: "member-replaced"; member: Identity; replaced: Identity }
   | { kind: "member-fenced"; member: Identity; holder: Identity; count: number }
   | { kind: "commit-refused"; member: Identity; error: string; count: number }
+  | { kind: "join-refused"; by: Identity; error: string; detail: string; count: number }
+  | { kind: "protocol-changed"; protocol: Protocol }
   | { kind: "offsets-reset"; by: Identity; count: number; offsets: OffsetChange[] }
   | { kind: "offsets-expired"; count: number; partitions: TopicPartitions[]; retention_ms: number }
   | { kind: "offsets-deleted"; by: Identity | null; count: number; partitions: TopicPartitions[] }

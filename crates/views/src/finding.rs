@@ -54,4 +54,10 @@ pub enum FindingKind {
     OffsetsBehindLogStart,
     /// An open transaction keeps `read_committed` consumers waiting.
     BlockedByTransaction,
+    /// A member commits nothing, although records wait for it.
+    StuckMember,
+    /// A subscribed topic does not exist.
+    MissingTopic,
+    /// A client tries to join, and is turned away.
+    JoinRefused,
 }

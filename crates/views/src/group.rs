@@ -46,6 +46,9 @@ pub struct GroupSummary {
     pub lag: Option<i64>,
     /// The greatest of its partitions'.
     pub lag_seconds: Option<f64>,
+    /// The records in those partitions of its topics for which it has no committed offset. They are no part of `lag`.
+    #[serde(default)]
+    pub uncommitted_records: i64,
     /// What is wrong with it.
     pub findings: Vec<crate::FindingKind>,
 }
@@ -80,6 +83,9 @@ pub struct Group {
     pub lag: Option<i64>,
     /// The greatest of its partitions'.
     pub lag_seconds: Option<f64>,
+    /// The records in those partitions of its topics for which it has no committed offset. They are no part of `lag`.
+    #[serde(default)]
+    pub uncommitted_records: i64,
     /// Those that are in it now.
     pub members: Vec<Member>,
     /// Those that are subscribed to, owned or committed, in order of topic and number.
@@ -208,4 +214,11 @@ pub struct LagSample {
     pub lag: i64,
     /// The greatest of its partitions'.
     pub lag_seconds: f64,
+}
+
+impl GroupPartition {
+    /// How many offsets its log spans, if that is known.
+    pub fn log_length(&self) -> Option<i64> {
+        Some(self.end_offset? - self.start_offset?)
+    }
 }

@@ -45,6 +45,8 @@ pub struct Position {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NodeMeasures {
     pub rebalances: Vec<(Cause, u64)>,
+    #[serde(default)]
+    pub evictions: Vec<(Cause, u64)>,
     /// By the name of the API.
     pub requests: Vec<(String, Histogram)>,
     pub fsyncs: Histogram,

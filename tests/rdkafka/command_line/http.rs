@@ -49,6 +49,13 @@ async fn the_http_api_and_the_protocol_tell_the_same_and_only_http_tells_why() {
         |bootstrap: &str| run(kohort("groups").env("KOHORT_BOOTSTRAP", bootstrap).env("KOHORT_URL", url)).ok();
     wait_for("HTTP to be chosen", || (!unflagged(broker.bootstrap()).contains("only through")).then_some(()));
     assert!(unflagged(TestBroker::with(&[]).bootstrap()).starts_with("No groups."));
+    for line in ["groups", describe.as_str()] {
+        assert!(run(kohort(line).env_remove("KOHORT_BOOTSTRAP").env("KOHORT_URL", url)).ok().contains(group));
+    }
+    // With both flags, each command takes the one that it needs.
+    let both = |line: &str| ask(&format!("group {line} -b {}", broker.bootstrap()));
+    assert!(both(&format!("history {group}")).ok().contains("member-joined"));
+    both(&format!("delete {group}")).fails_with("has members");
     ask("group why nobody").fails_with("there is no group");
     ask("group history nobody").fails_with("there is no group");
 }

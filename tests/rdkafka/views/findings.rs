@@ -127,7 +127,7 @@ async fn range_over_two_topics_is_uneven_and_the_advised_assignor_is_not() {
         let members = start(false);
         let [finding] = served.await_findings(2, [UnevenAssignment]).await;
         assert_eq!(finding.summary, "The assignment is uneven: members own from 2 to 4 partitions.");
-        assert!(finding.evidence[2].ends_with("from 3 to 3.") && finding.advice.contains(advised), "{finding:?}");
+        assert!(finding.evidence[2].ends_with("each member 3.") && finding.advice.contains(advised), "{finding:?}");
 
         drop(members);
         served.await_view("an empty group", |group| group.members.is_empty()).await;
@@ -149,8 +149,8 @@ async fn members_beyond_the_partitions_are_idle() {
 async fn a_misspelt_topic_is_named() {
     let served = Served::start(&["--override", "auto.create.topics.enable=false"]);
     let _member = served.member("a", &["odrers"]).server_side("uniform").start();
-    let [finding] = served.await_findings(1, [IdleMembers]).await;
-    assert_eq!(finding.evidence[2], "No such topic exists: odrers.");
+    let [finding] = served.await_findings(1, [MissingTopic]).await;
+    assert_eq!(finding.summary, "No such topic exists: odrers.");
 }
 
 #[tokio::test]
@@ -240,6 +240,18 @@ async fn the_offsets_of_a_group_that_has_stopped_are_about_to_expire() {
     member.leave();
     let [finding] = served.await_findings(0, [OffsetsExpiring]).await;
     assert_eq!(finding.partitions, listed(&topic, &[0]));
+}
+
+#[tokio::test]
+async fn records_where_a_group_has_never_committed_are_counted_beside_its_lag() {
+    let served = Served::start(&[]);
+    let topic = served.topic(2).await;
+    served.produce(&records(&partitions(&topic, 0..2), 0..3)).await;
+    let member = served.member("a", &[&topic]).stuck_at(1, 0).start();
+    served.await_view("the commit", |group| (group.lag, group.uncommitted_records) == (Some(0), 3)).await;
+    member.leave();
+    let group = served.await_view("the leave", |group| group.members.is_empty()).await;
+    assert_eq!((group.partitions.len(), group.lag, group.uncommitted_records), (1, Some(0), 3));
 }
 
 #[tokio::test]

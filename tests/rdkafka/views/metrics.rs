@@ -48,6 +48,7 @@ async fn the_figures_are_kafka_exporters() {
         (r#"kafka_consumergroup_members{consumergroup="g"}"#, 1),
         (r#"kohort_group_coverage_ratio{consumergroup="g"}"#, 1),
         (r#"kohort_rebalances_total{node="1",cause="member-joined"}"#, 1),
+        (r#"kohort_evictions_total{node="1",cause="session-timeout"}"#, 0),
         (&format!(r#"kafka_consumergroup_members{{consumergroup="{hostile}"}}"#), 0),
         (&format!(r#"kafka_consumergroup_lag_seconds{{consumergroup="{hostile}",topic="orders",partition="0"}}"#), 0),
     ] {

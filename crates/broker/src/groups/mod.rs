@@ -33,6 +33,7 @@ pub struct TopicChanges {
 pub struct Shared {
     config: Arc<Config>,
     rebalances: Mutex<BTreeMap<Cause, u64>>,
+    evictions: Mutex<BTreeMap<Cause, u64>>,
 }
 
 pub struct Coordinators {
@@ -48,7 +49,11 @@ impl Coordinators {
         let protocols = settings.get(keys::GROUP_COORDINATOR_REBALANCE_PROTOCOLS);
         Self {
             hosts: OnceLock::new(),
-            shared: Arc::new(Shared { config: Arc::new(config::from(settings)), rebalances: Mutex::default() }),
+            shared: Arc::new(Shared {
+                config: Arc::new(config::from(settings)),
+                rebalances: Mutex::default(),
+                evictions: Mutex::default(),
+            }),
             serves_consumer_protocol: protocols.iter().any(|name| name.eq_ignore_ascii_case("consumer")),
             holds_replies: settings.get(keys::KOHORT_HEARTBEAT_HOLD),
         }
@@ -88,6 +93,22 @@ impl Coordinators {
     pub fn rebalance_counts(&self) -> Vec<(Cause, u64)> {
         let counts = self.shared.rebalances.lock();
         Cause::ALL.map(|cause| (cause, counts.get(&cause).copied().unwrap_or(0))).into()
+    }
+
+    /// The members that have lost their places on this node since it started.
+    pub fn eviction_counts(&self) -> Vec<(Cause, u64)> {
+        use Cause::*;
+        let counts = self.shared.evictions.lock();
+        let causes = [
+            SessionTimeout,
+            PollTimeout,
+            RebalanceTimeout,
+            SyncTimeout,
+            ConnectionClosed,
+            MemberRemoved,
+            GroupTooLarge,
+        ];
+        causes.map(|cause| (cause, counts.get(&cause).copied().unwrap_or(0))).into()
     }
 
     pub fn topics_changed(&self, changes: &TopicChanges) {

@@ -114,6 +114,8 @@ impl Tenant for Groups {
             tracing::info!("{notice}");
             if let Some(cause) = notice.rebalanced() {
                 *host.setup.rebalances.lock().entry(cause).or_default() += 1;
+            } else if let Some(cause) = notice.evicted() {
+                *host.setup.evictions.lock().entry(cause).or_default() += 1;
             }
         }
         jobs.into_iter().for_each(|job| run_elsewhere(host.clone(), job));

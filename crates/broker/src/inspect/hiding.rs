@@ -131,6 +131,8 @@ impl<'a> Screen<'a> {
             | EventKind::MemberReplaced { .. }
             | EventKind::MemberFenced { .. }
             | EventKind::CommitRefused { .. }
+            | EventKind::JoinRefused { .. }
+            | EventKind::ProtocolChanged { .. }
             | EventKind::GroupDeleted { .. } => true,
             // A kind that is not listed here may name a topic.
             _ => false,
@@ -175,9 +177,11 @@ impl Hidden {
     /// For a group that has been diagnosed.
     pub fn drop_what_follows(self, group: &mut Group) {
         use FindingKind::*;
-        // A member that has only hidden partitions would pass for idle, or subscribed to nothing.
+        // A member that works only on hidden partitions would pass for idle, stuck, or subscribed to nothing.
         if self.partitions {
-            keep_findings(group, |kind| !matches!(kind, IdleMembers | UnevenAssignment | SubscriptionsDiffer));
+            keep_findings(group, |kind| {
+                !matches!(kind, IdleMembers | StuckMember | UnevenAssignment | SubscriptionsDiffer)
+            });
         }
         // This leaves what ListGroups and OffsetFetch tell, and what follows from it.
         if self.members {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use kohort_views::{Group, GroupPartition, OpenTransaction};
+use kohort_log::{PartitionId, ShardId};
+use kohort_views::{Group, GroupPartition, OpenTransaction, Protocol};
 
 use super::logs::{self, Log, LogQuery};
 use crate::broker::Broker;
@@ -15,6 +16,13 @@ pub struct Wants {
     queries: Vec<LogQuery>,
     /// For each partition of each group in turn, its query.
     places: Vec<Option<usize>>,
+    /// The queries of every partition of the topics that deserted groups have read a part of.
+    topics: HashMap<String, Vec<usize>>,
+}
+
+/// The view of a group whose members have left has only the partitions that they committed.
+fn is_deserted(group: &Group) -> bool {
+    group.members.is_empty() && group.protocol != Protocol::SelfAssigned
 }
 
 impl Wants {
@@ -24,12 +32,22 @@ impl Wants {
             let commits = group.partitions.iter().any(|row| row.committed_offset.is_some());
             for run in group.partitions.chunk_by(|a, b| a.topic == b.topic) {
                 let topic = broker.catalog.topic(&run[0].topic);
+                let mut find = |queries: &mut Vec<LogQuery>, place: (ShardId, PartitionId)| {
+                    *known.entry(place.1).or_insert_with(|| {
+                        queries.push(LogQuery::of(place));
+                        queries.len() - 1
+                    })
+                };
+                if let Some(topic) =
+                    topic.as_ref().filter(|it| is_deserted(group) && run.len() < it.partition_count() as usize)
+                    && !wants.topics.contains_key(&run[0].topic)
+                {
+                    let all = topic.places().map(|place| find(&mut wants.queries, place)).collect();
+                    wants.topics.insert(run[0].topic.clone(), all);
+                }
                 for row in run {
                     let place = topic.as_ref().and_then(|topic| topic.place(row.partition)).map(|place| {
-                        let at = *known.entry(place.1).or_insert(wants.queries.len());
-                        if at == wants.queries.len() {
-                            wants.queries.push(LogQuery::of(place));
-                        }
+                        let at = find(&mut wants.queries, place);
                         match row.committed_offset {
                             Some(offset) => wants.queries[at].offsets.push(offset),
                             None => wants.queries[at].times_ms.extend(group.assigned_at_ms.filter(|_| commits)),
@@ -53,7 +71,10 @@ impl Wants {
         let waits =
             logs.iter().flatten().flat_map(|log| log.backlogs.iter().map(|it| it.waits_for).chain([log.first_wait]));
         let transactional_ids = broker.transactional_ids(waits.flatten().map(|open| open.producer_id).collect()).await;
-        Lags { queries: self.queries, places: self.places.into_iter(), logs, transactional_ids }
+        let length = |at: usize| logs[at].as_ref().map_or(0, |log| log.bounds.end - log.bounds.start);
+        let topic_lengths =
+            self.topics.into_iter().map(|(name, all)| (name, all.into_iter().map(length).sum())).collect();
+        Lags { queries: self.queries, places: self.places.into_iter(), logs, topic_lengths, transactional_ids }
     }
 }
 
@@ -62,6 +83,7 @@ pub struct Lags {
     queries: Vec<LogQuery>,
     places: std::vec::IntoIter<Option<usize>>,
     logs: Vec<Option<Log>>,
+    topic_lengths: HashMap<String, i64>,
     transactional_ids: BTreeMap<i64, String>,
 }
 
@@ -75,6 +97,15 @@ impl Lags {
                     open.transactional_id = self.transactional_ids.get(&open.producer_id).cloned();
                 }
             }
+        }
+        if is_deserted(group) {
+            let unlisted = |run: &[GroupPartition]| {
+                Some(
+                    self.topic_lengths.get(&run[0].topic)?
+                        - run.iter().filter_map(GroupPartition::log_length).sum::<i64>(),
+                )
+            };
+            group.uncommitted_records = group.partitions.chunk_by(|a, b| a.topic == b.topic).filter_map(unlisted).sum();
         }
     }
 }

@@ -74,6 +74,7 @@ fn node(broker: &Broker) -> NodeMeasures {
     });
     NodeMeasures {
         rebalances: broker.coordinators.rebalance_counts(),
+        evictions: broker.coordinators.eviction_counts(),
         requests: broker.timings.iter().map(|(key, latencies)| (format!("{key:?}"), histogram(latencies))).collect(),
         fsyncs: histogram(broker.shards.store.fsyncs()),
         disk_free_bytes: space.as_ref().map(|space| space.free_bytes),

@@ -18,6 +18,10 @@ pub fn write(text: &mut Text, shares: &[Measures]) {
     for (node, own) in nodes.clone() {
         own.rebalances.iter().for_each(|(cause, count)| text.sample(&node.and("cause", cause.name()), *count as i64));
     }
+    text.family("kohort_evictions_total", "counter", "Members that lost their places, by the cause.");
+    for (node, own) in nodes.clone() {
+        own.evictions.iter().for_each(|(cause, count)| text.sample(&node.and("cause", cause.name()), *count as i64));
+    }
     text.family("kohort_request_duration_seconds", "histogram", "From a request's start until its reply is ready.");
     for (node, own) in nodes.clone() {
         own.requests.iter().for_each(|(api, histogram)| text.histogram(&node.and("api", api), histogram));

@@ -138,6 +138,16 @@ function particulars(event, roster) {
       ];
     case "commit-refused":
       return [who(event.member, roster), " got ", h("code", {}, event.error), times(event.count)];
+    case "join-refused":
+      return [
+        who(event.by, roster),
+        " got ",
+        h("code", {}, event.error),
+        times(event.count),
+        h("small", {}, event.detail),
+      ];
+    case "protocol-changed":
+      return event.protocol === "consumer" ? "to KIP-848" : "back to classic";
     case "offsets-reset": {
       const changed = event.offsets.map(
         ({ topic, partition, from, to }) => `${topic} ${partition}: ${from ?? "none"} → ${to}`,

@@ -51,7 +51,7 @@ export function reveal(event, events, route) {
 /** @param {GroupEvent} event */
 export function isTrouble(event) {
   if (event.kind === "rebalance") return event.cause.endsWith("-timeout");
-  return ["eviction", "member-fenced", "commit-refused", "offsets-expired"].includes(event.kind);
+  return ["eviction", "member-fenced", "commit-refused", "join-refused", "offsets-expired"].includes(event.kind);
 }
 
 /**

@@ -26,6 +26,14 @@ export function number(value) {
   return value === null ? UNKNOWN : WHOLE.format(value);
 }
 
+/**
+ * A group's lag, and after it the records in partitions where it has never committed.
+ * @param {{ lag: number | null, uncommitted_records: number }} group
+ */
+export function lag({ lag, uncommitted_records }) {
+  return uncommitted_records > 0 ? `${number(lag ?? 0)} + ${number(uncommitted_records)}?` : number(lag);
+}
+
 /** @param {number} value */
 export function compact(value) {
   return COMPACT.format(value);

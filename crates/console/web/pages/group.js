@@ -69,7 +69,7 @@ function summary(group) {
   return figures([
     ["Members", format.number(group.members.length)],
     ["Coverage", format.percent(group.coverage), hasUnowned && "critical"],
-    ["Lag in records", format.number(group.lag)],
+    [group.uncommitted_records > 0 ? "Lag + never committed" : "Lag in records", format.lag(group)],
     ["Behind by", format.seconds(group.lag_seconds)],
     [group.protocol === "consumer" ? "Epoch" : "Generation", format.number(hasMembers ? group.generation : null)],
     ["Assignor", group.assignor ? name(group.assignor) : format.UNKNOWN],

@@ -63,7 +63,7 @@ function groupTable(groups) {
     ["State", (group) => [group.state, h("small", {}, format.PROTOCOLS[group.protocol])]],
     ["Members", (group) => format.number(group.members), "number"],
     ["Coverage", coverage, "number"],
-    ["Lag", (group) => format.number(group.lag), "number"],
+    ["Lag", (group) => format.lag(group), "number"],
     ["Behind by", (group) => format.seconds(group.lag_seconds), "number"],
   ]);
 }

@@ -110,12 +110,32 @@ impl<W> ClassicGroup<W> {
     }
 
     fn same_topics(&self, turn: &Turn<W>, reason: Option<&str>) -> Trigger<'static> {
+        if reason.is_none() && self.was_assigned_blindly(turn) {
+            let detail = Some("The leader had assigned nothing, as it may before it knows its topics.".to_owned());
+            return Trigger { is_inferred: true, detail, ..Trigger::of(Cause::MemberRejoined, None) };
+        }
         let is_stated = reason.is_some_and(|reason| reason.starts_with(METADATA_CHANGED));
         let detail = (is_stated || reason.is_none()).then(|| self.outgrown_topics(turn)).flatten();
         match is_stated || detail.is_some() {
             true => Trigger { is_inferred: !is_stated, detail, ..Trigger::of(Cause::PartitionsChanged, None) },
             false => Trigger::of(Cause::MemberRejoined, None),
         }
+    }
+
+    /// Whether nobody got a partition of topics that were there before the members. kafka-python starts so.
+    fn was_assigned_blindly(&self, turn: &Turn<W>) -> bool {
+        let has_nothing = |member: &Member<W>| {
+            embedded::assignment(&member.assignment)
+                .is_some_and(|it| it.partitions.iter().all(|(_, all)| all.is_empty()))
+        };
+        if !self.members.values().all(has_nothing) {
+            return false;
+        }
+        let Subscribed::Topics(topics) = self.subscribed() else { return false };
+        let joined_ms = self.members.values().map(|member| member.joined_wall_ms).min();
+        topics
+            .into_iter()
+            .any(|name| partition_count(turn, name) > 0 && turn.metadata.topic_created_at_ms(name) <= joined_ms)
     }
 
     /// Names the subscribed topics whose partitions are not those of the assignment.

@@ -48,6 +48,9 @@ impl<W> ClassicGroup<W> {
             }
             Ok(Admission::Answer(response)) => turn.release(waiter, Answer::Join(response)),
             Err(error) => {
+                if !self.members.is_empty() {
+                    turn.note_refused_join(caller, error, || self.support.misfit(&self.protocol_type, request));
+                }
                 let forgotten = error == ResponseError::GroupMaxSizeReached;
                 let member_id = if forgotten { StrBytes::new() } else { request.member_id.clone() };
                 turn.release(waiter, Answer::Join(join_error(caller.version, member_id, error)));

@@ -5,6 +5,7 @@ use kafka_protocol::messages::JoinGroupRequest;
 use kafka_protocol::protocol::StrBytes;
 
 use crate::Map;
+use crate::history::{clip, list};
 use crate::turn::keep;
 
 /// One member's offer: names with their metadata, best first. No name comes twice.
@@ -70,6 +71,23 @@ impl Support {
     /// The first of these protocols that every member supports.
     pub fn first_shared<'a>(&self, protocols: &'a Protocols) -> Option<&'a StrBytes> {
         protocols.names().find(|name| self.members_by_protocol.get(*name).copied().unwrap_or(0) == self.members)
+    }
+
+    /// Says why a group of this type, whose members support these protocols, may not take the request.
+    pub fn misfit(&self, protocol_type: &str, request: &JoinGroupRequest) -> String {
+        if request.protocol_type.as_str() != protocol_type {
+            let [theirs, ours] = [request.protocol_type.as_str(), protocol_type].map(clip);
+            return format!("Its protocol type is {theirs}, and the group's is {ours}.");
+        }
+        if self.first_shared(&Protocols::of(request)).is_some() {
+            return "Its subscription cannot be read, or group.consumer.migration.policy keeps it out.".to_owned();
+        }
+        let shared = self.members_by_protocol.iter().filter(|(_, members)| **members == self.members);
+        let offered = list(request.protocols.iter().map(|protocol| protocol.name.as_str()));
+        format!(
+            "It offers the assignors [{offered}], and the members share [{}].",
+            list(shared.map(|(name, _)| name.as_str()))
+        )
     }
 
     /// Each member votes for its first choice among the shared protocols. A tie goes to the one voted for first.

@@ -22,7 +22,14 @@ impl<W> Coordinator<W> {
             false => self.group_of_member(&request.group_id),
         });
         match index {
-            Err(error) => self.turn_away(step, waiter, Answer::Join(request.refuse(caller.version, error))),
+            Err(error) => {
+                let (least_ms, most_ms) = (self.config.min_session_timeout_ms, self.config.max_session_timeout_ms);
+                self.note_refused_join(step, &request.group_id, caller, error, || {
+                    let asked_ms = request.session_timeout_ms;
+                    format!("Its session.timeout.ms is {asked_ms}, and the broker allows {least_ms} to {most_ms}.")
+                });
+                self.turn_away(step, waiter, Answer::Join(request.refuse(caller.version, error)));
+            }
             Ok(index) => self.run(step, index, |group, turn| {
                 group.note_if_fenced(turn, caller, &request.member_id, request.group_instance_id.as_deref());
                 if request.member_id.is_empty()

@@ -72,8 +72,10 @@ impl ConsumerGroup {
         caller: &Caller,
         request: &JoinGroupRequest,
     ) -> JoinGroupResponse {
-        self.try_classic_join(turn, caller, request)
-            .unwrap_or_else(|error| join_error(caller.version, StrBytes::new(), error))
+        self.try_classic_join(turn, caller, request).unwrap_or_else(|error| {
+            turn.note_refused_join(caller, error, || self.classic.misfit(PROTOCOL_TYPE, request));
+            join_error(caller.version, StrBytes::new(), error)
+        })
     }
 
     fn try_classic_join<W>(

@@ -69,6 +69,9 @@ impl<W> Coordinator<W> {
                 group.consumer_heartbeat(turn, caller, request, update)
             }),
         };
+        if let (JOIN, Err(Refusal(error, message))) = (request.member_epoch, &outcome.response) {
+            self.note_refused_join(step, &request.group_id, caller, *error, || message.clone());
+        }
         outcome.map(|outcome| {
             outcome.unwrap_or_else(|Refusal(error, message)| {
                 Response::default().with_error_code(error.code()).with_error_message(Some(message.into()))

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, JoinGroupResponse};
 use kafka_protocol::protocol::StrBytes;
+use kohort_views::{EventKind, Protocol};
 
 use super::classic_members::resolve;
 use super::heartbeat::Refusal;
@@ -45,6 +46,7 @@ impl<W> Group<W> {
 
         (0..old.members.len()).for_each(|index| old.dismiss_waiters(turn, index, ResponseError::RebalanceInProgress));
         old.erase(turn);
+        turn.note_event(EventKind::ProtocolChanged { protocol: Protocol::Consumer });
         let epoch = old.generation.max(1);
         let mut group = ConsumerGroup {
             epoch,
@@ -103,6 +105,7 @@ impl<W> Group<W> {
             return;
         }
         old.erase(turn);
+        turn.note_event(EventKind::ProtocolChanged { protocol: Protocol::Classic });
         let mut group = ClassicGroup::default();
         // Members that are up to date keep their generation, and so can still commit.
         (group.phase, group.generation) = (Phase::Stable, old.assignment_epoch);

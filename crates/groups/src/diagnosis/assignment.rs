@@ -57,7 +57,12 @@ pub fn findings(group: &Group, subscriptions: &Subscriptions) -> Vec<Finding> {
         if findings.is_empty() {
             findings.extend(uneven(group, subscriptions, &subscribed));
         }
-        findings.extend(idle(group, subscriptions, &subscribed));
+        let missing = missing(group, subscriptions, &subscribed);
+        // With nothing to share out, it goes without saying that all are idle.
+        if missing.is_none() || !subscribed.is_empty() {
+            findings.extend(idle(group, &subscribed));
+        }
+        findings.extend(missing);
         findings.extend(differing(subscriptions));
     }
     findings
@@ -153,7 +158,10 @@ fn uneven(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPart
     let evidence = vec![
         format!("{} owns {most}, and {} owns {fewest}.", who(&busiest.identity), who(&lightest.identity)),
         format!("It was made by {}.", author(group)),
-        format!("The {assignor} assignor would give each member from {even_fewest} to {even_most}."),
+        match even_fewest == even_most {
+            true => format!("The {assignor} assignor would give each member {even_most}."),
+            false => format!("The {assignor} assignor would give each member from {even_fewest} to {even_most}."),
+        },
     ];
     let caution = match group.protocol {
         Protocol::Consumer => "",
@@ -184,7 +192,28 @@ fn spec(subscriptions: &Subscriptions, subscribed: &[&GroupPartition]) -> GroupS
     }
 }
 
-fn idle(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPartition]) -> Option<Finding> {
+fn missing(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPartition]) -> Option<Finding> {
+    let existing: HashSet<_> =
+        subscribed.chunk_by(|a, b| a.topic == b.topic).map(|run| run[0].topic.as_str()).collect();
+    let mut missing: BTreeSet<_> = subscriptions.topics.difference(&existing).copied().collect();
+    // One that is still assigned was deleted since, and may only have matched a pattern.
+    for held in group.members.iter().flat_map(|member| member.assignment.iter().flatten()) {
+        missing.remove(held.topic.as_str());
+    }
+    missing.first()?;
+    let cohorts =
+        subscriptions.cohorts.iter().filter(|(topics, _)| topics.iter().any(|it| missing.contains(it.as_str())));
+    let members: Vec<_> = cohorts.flat_map(|(_, members)| members.iter().copied()).collect();
+    let summary = format!("No such topic exists: {}.", list(missing.iter(), |topic| format!("{topic:.249}")));
+    let evidence = vec![format!("Subscribed: {}.", list(members.iter(), |member| who(&member.identity)))];
+    let advice = "Correct the subscription, or create the topic. `kohort topics` lists those that exist.";
+    Some(Finding {
+        members: ids(members),
+        ..finding(FindingKind::MissingTopic, Health::Warning, summary, evidence, advice)
+    })
+}
+
+fn idle(group: &Group, subscribed: &[&GroupPartition]) -> Option<Finding> {
     let idle: Vec<_> = group.members.iter().filter(|member| load(member) == 0).collect();
     if idle.is_empty() {
         return None;
@@ -192,16 +221,11 @@ fn idle(group: &Group, subscriptions: &Subscriptions, subscribed: &[&GroupPartit
     let (members, partitions) = (count(group.members.len(), "member"), count(subscribed.len(), "partition"));
     let verb = if idle.len() == 1 { "owns" } else { "own" };
     let summary = format!("Of {members}, {} {verb} no partition.", idle.len());
-    let mut evidence = vec![
+    let evidence = vec![
         format!("Idle: {}.", list(idle.iter(), |member| who(&member.identity))),
         format!("The subscribed topics have {partitions}."),
     ];
-    let existing: HashSet<_> = subscribed.iter().map(|partition| partition.topic.as_str()).collect();
-    let missing: BTreeSet<_> = subscriptions.topics.difference(&existing).collect();
-    if !missing.is_empty() {
-        evidence.push(format!("No such topic exists: {}.", list(missing.iter(), |topic| format!("{topic:.249}"))));
-    }
-    let advice = if subscribed.is_empty() || !missing.is_empty() {
+    let advice = if subscribed.is_empty() {
         "Create the topics, or correct the members' subscription."
     } else if subscribed.len() < group.members.len() {
         "A partition has one owner at a time. Add partitions or run fewer members, unless these are meant as standbys."
@@ -227,7 +251,8 @@ fn differing(subscriptions: &Subscriptions) -> Option<Finding> {
     });
     let summary = format!("The members have {} different subscriptions.", cohorts.len());
     let advice = "Unless a deployment is half done, several applications share this group.id, and each one's restarts \
-                  rebalance the others. Give each its own.";
+                  rebalance the others. Give each its own, and then remove the offsets that it left here with \
+                  `kohort group delete --topic`.";
     let found = finding(FindingKind::SubscriptionsDiffer, Health::Warning, summary, evidence, advice);
     Some(Finding { members: ids(cohorts[1..].iter().flat_map(|(_, members)| members.iter().copied())), ..found })
 }

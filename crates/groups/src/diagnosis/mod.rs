@@ -1,17 +1,20 @@
 //! What is wrong with a group, in plain words. It rests on views alone, so it serves for another broker's groups too.
 
 mod assignment;
+mod joins;
 mod offsets;
 mod past;
 mod storm;
+mod stuck;
 mod transactions;
 pub mod words;
 
-use kohort_views::{Event, Group, GroupSummary, Health};
+use kohort_views::{Event, Group, GroupPartition, GroupSummary, Health};
 pub use past::WINDOW_MS;
 
 /// Fills in what follows from a group's members and partitions: its coverage, lag, findings and health.
-/// `recent` is its history since [`WINDOW_MS`] ago.
+/// `recent` is its history since [`WINDOW_MS`] ago. Its `uncommitted_records` are so far those of partitions that it
+/// does not list.
 pub fn complete(group: &mut Group, recent: &[Event]) {
     let subscriptions = assignment::Subscriptions::of(group);
     let coverage = subscriptions.as_ref().and_then(|subscriptions| subscriptions.coverage(group));
@@ -20,12 +23,16 @@ pub fn complete(group: &mut Group, recent: &[Event]) {
         findings.extend(assignment::findings(group, subscriptions));
     }
     findings.extend(offsets::findings(group));
+    findings.extend(stuck::find(group, &findings));
     findings.extend(transactions::blocked(group));
     findings.extend(past::findings(group, recent));
+    findings.extend(joins::findings(group, recent));
     findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.kind));
     group.coverage = coverage;
     group.lag = group.partitions.iter().filter_map(|partition| partition.lag).reduce(i64::saturating_add);
     group.lag_seconds = group.partitions.iter().filter_map(|partition| partition.lag_seconds).reduce(f64::max);
+    let uncommitted = group.partitions.iter().filter(|partition| partition.committed_offset.is_none());
+    group.uncommitted_records += uncommitted.filter_map(GroupPartition::log_length).sum::<i64>();
     group.health = findings.first().map_or(Health::Healthy, |gravest| gravest.severity);
     group.findings = findings;
 }
@@ -41,6 +48,7 @@ pub fn summary(group: &Group) -> GroupSummary {
         coverage: group.coverage,
         lag: group.lag,
         lag_seconds: group.lag_seconds,
+        uncommitted_records: group.uncommitted_records,
         findings: group.findings.iter().map(|finding| finding.kind).collect(),
     }
 }

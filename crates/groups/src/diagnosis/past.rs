@@ -13,13 +13,11 @@ pub const WINDOW_MS: i64 = 30 * 60 * 1000;
 const SLOW_MS: i64 = 60_000;
 /// A rebalance that has waited longer than the clients' default session is not waiting for a member that died.
 const HELD_UP_MS: i64 = 60_000;
-/// A fenced process stops, and Kubernetes waits up to five minutes before it starts it again.
-const DUPLICATE_MS: i64 = 6 * 60 * 1000;
 
 /// `recent` is the group's history since [`WINDOW_MS`] ago.
 pub fn findings(group: &Group, recent: &[Event]) -> Vec<Finding> {
     let slow = holding_up(group, recent).or_else(|| slow_member(group, recent));
-    [super::storm::find(group, recent), slow, duplicate(group, recent)].into_iter().flatten().collect()
+    [super::storm::find(group, recent), slow].into_iter().flatten().collect()
 }
 
 /// Whether trouble at these rising times is over: it has stayed away for `least_ms`, and for thrice its last pause.
@@ -117,33 +115,10 @@ fn slow_member(group: &Group, recent: &[Event]) -> Option<Finding> {
             _ => format!("{ago} ago, {who} was evicted after it had kept a rebalance waiting for {interval}."),
         }
     });
-    let advice = "Do less between two polls: lower max.poll.records, or hand slow work to another thread and pause the \
-                  partitions meanwhile. If the work rightly takes that long, raise max.poll.interval.ms.";
+    let advice = "Do less between two polls: take fewer records at a time (Java: max.poll.records), or hand slow work to \
+                  another thread and pause the partitions meanwhile. If the work rightly takes that long, raise \
+                  max.poll.interval.ms.";
     let severity = if lapses.len() > names.len() { Health::Critical } else { Health::Warning };
     let members = member_ids(group, lapses.iter().map(|lapse| lapse.member));
     Some(Finding { members, ..finding(FindingKind::SlowMember, severity, summary, evidence, advice) })
-}
-
-fn duplicate(group: &Group, recent: &[Event]) -> Option<Finding> {
-    let clashes = recent.iter().filter_map(|event| match &event.kind {
-        EventKind::MemberFenced { member, holder, last_at_ms, .. } => Some((*last_at_ms, member, holder)),
-        _ => None,
-    });
-    let clashes: Vec<_> = clashes.filter(|(at_ms, ..)| group.seen_at_ms - at_ms < DUPLICATE_MS).collect();
-    let id = |member: &Identity| format!("{:.100}", member.instance_id.as_deref().unwrap_or_default());
-    let ids: BTreeSet<_> = clashes.iter().map(|(_, member, _)| id(member)).collect();
-    ids.first()?;
-    let summary = format!("More than one process uses group.instance.id {}.", list(ids.iter(), String::clone));
-    let evidence = each(clashes.iter().rev(), |(at_ms, member, holder)| {
-        let [fenced, kept] = [member, holder].map(|it| format!("{:.100} at {}", it.client_id, it.host));
-        let ago = span(group.seen_at_ms - at_ms);
-        format!(
-            "{ago} ago, client {fenced} was fenced while it ran, because client {kept} had instance id {}.",
-            id(member)
-        )
-    });
-    let advice = "Give each process a group.instance.id of its own, such as its pod's name. In a deployment, stop the \
-                  old process before its successor starts. A fenced consumer stops for good, so start it again.";
-    let members = member_ids(group, clashes.iter().flat_map(|(_, member, holder)| [*member, *holder]));
-    Some(Finding { members, ..finding(FindingKind::DuplicateInstanceId, Health::Critical, summary, evidence, advice) })
 }

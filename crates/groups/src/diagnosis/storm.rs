@@ -7,10 +7,10 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Group, Health, Identity};
+use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Group, GroupPartition, Health, Identity};
 
 use super::past::{is_namesake, is_over, member_ids};
-use super::words::{count, each, finding, list, span, who};
+use super::words::{by_topic, count, each, finding, list, name, span, who};
 
 /// A storm is this many calls from one seat within [`BURST_MS`], which is three times out and twice in again.
 const BURST_CALLS: usize = 5;
@@ -54,10 +54,12 @@ fn calls(recent: &[Event]) -> Vec<Call<'_>> {
     for event in recent {
         match &event.kind {
             EventKind::Rebalance(it) => {
-                let first = (event.at_ms, it.cause, &it.member, &it.reason, &it.detail);
+                // A leader that starts by assigning nothing joins twice for one start.
+                let is_second_join = it.cause == Cause::MemberRejoined && it.is_inferred;
+                let first = (!is_second_join).then_some((event.at_ms, it.cause, &it.member, &it.reason, &it.detail));
                 let further =
                     it.further_causes.iter().map(|it| (it.at_ms, it.cause, &it.member, &it.reason, &it.detail));
-                calls.extend([first].into_iter().chain(further).map(|(at_ms, cause, member, reason, detail)| Call {
+                calls.extend(first.into_iter().chain(further).map(|(at_ms, cause, member, reason, detail)| Call {
                     at_ms,
                     cause,
                     member: member.as_ref(),
@@ -153,7 +155,7 @@ fn is_stormy(seat: &[Call], group: &Group, all: &[Call]) -> bool {
 fn advice(cause: Cause) -> &'static str {
     match cause {
         Cause::PollTimeout | Cause::RebalanceTimeout | Cause::SyncTimeout => {
-            "It takes too long between polls. Lower max.poll.records, or raise max.poll.interval.ms."
+            "It takes too long between polls. Do less for each poll, or raise max.poll.interval.ms."
         }
         Cause::SessionTimeout | Cause::ConnectionClosed => {
             "Look for crashes, long pauses or network faults on its host. If pauses are to be expected, raise its \
@@ -226,10 +228,31 @@ pub(super) fn find(group: &Group, recent: &[Event]) -> Option<Finding> {
     evidence.push(format!("The group has spent {} of the last {past} in {rebalances}.", span(busy_ms)));
     let drivers = stormy.iter().filter(|seat| seat[0].cause != Cause::PartitionsChanged);
     let members = member_ids(group, drivers.filter_map(|seat| seat.last()?.member));
-    Some(Finding {
-        members,
-        ..finding(FindingKind::RebalanceStorm, Health::Critical, summary, evidence, advice(worst.cause))
-    })
+    let mut advice = advice(worst.cause).to_owned();
+    let suspects = never_passed(group, &stormy[0], worst.cause);
+    evidence.extend(each(suspects.iter(), |row| {
+        format!("No restart gets past offset {} of {}.", row.committed_offset.unwrap_or_default(), name(row))
+    }));
+    if !suspects.is_empty() {
+        advice = format!(
+            "See in its log whether the record at that offset makes it fail. If so, handle the failure, or stop the \
+             group and skip the record with `kohort group reset`. If not: {advice}"
+        );
+    }
+    let found = finding(FindingKind::RebalanceStorm, Health::Critical, summary, evidence, &advice);
+    Some(Finding { members, partitions: by_topic(&suspects), ..found })
+}
+
+/// The partitions whose next record has been waiting through the seat's last few restarts, and may be what ends them.
+fn never_passed<'a>(group: &'a Group, seat: &[Call], cause: Cause) -> Vec<&'a GroupPartition> {
+    let restarts = matches!(cause, Cause::MemberLeft | Cause::SessionTimeout | Cause::ConnectionClosed);
+    let since_ms = seat[seat.len() - BURST_CALLS].at_ms;
+    let has_waited = |row: &&GroupPartition| {
+        let is_read = group.members.is_empty() || group.is_rebalancing || !row.owners.is_empty();
+        let times_ms = row.unread_at_ms.zip(row.moved_at_ms);
+        is_read && row.waits_for.is_none() && times_ms.is_some_and(|(unread, moved)| unread.max(moved) < since_ms)
+    };
+    group.partitions.iter().filter(|_| restarts).filter(has_waited).collect()
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use kafka_protocol::protocol::StrBytes;
-use kohort_views::{Cause, Event, EventKind, Identity, Rebalance, TopicPartitions, Trigger};
+use kohort_views::{Cause, Event, EventKind, Identity, Protocol, Rebalance, TopicPartitions, Trigger};
 
 use super::list;
 
@@ -26,6 +26,14 @@ impl Notice {
     pub fn rebalanced(&self) -> Option<Cause> {
         match &self.kind {
             NoticeKind::Event(Event { kind: EventKind::Rebalance(rebalance), .. }) => Some(rebalance.cause),
+            _ => None,
+        }
+    }
+
+    /// The cause, if this is of a member that lost its place.
+    pub fn evicted(&self) -> Option<Cause> {
+        match self.kind {
+            NoticeKind::Event(Event { kind: EventKind::Eviction { cause, .. }, .. }) => Some(cause),
             _ => None,
         }
     }
@@ -98,6 +106,12 @@ fn write_event(f: &mut Formatter<'_>, kind: &EventKind) -> fmt::Result {
         EventKind::CommitRefused { member, error, count, .. } => {
             write!(f, "refused a commit from {}: {error}, count {count}", Who(member))
         }
+        EventKind::JoinRefused { by, error, detail, count, .. } => {
+            write!(f, "refused a join from {}: {error}, count {count}", Who(by))?;
+            write_detail(f, &Some(detail.clone()))
+        }
+        EventKind::ProtocolChanged { protocol: Protocol::Consumer } => f.write_str("changed to the KIP-848 protocol"),
+        EventKind::ProtocolChanged { .. } => f.write_str("changed back to the classic protocol"),
         EventKind::OffsetsReset { by, count, offsets } => {
             let changes = offsets.iter().map(|change| {
                 let from = change.from.map_or("none".to_owned(), |from| from.to_string());

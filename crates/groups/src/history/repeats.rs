@@ -1,4 +1,4 @@
-//! Events that a client can cause as fast as it can send: refused commits, fenced requests and resets.
+//! Events that a client can cause as fast as it can send: refused commits and joins, fenced requests and resets.
 //!
 //! The first of a run is recorded at once. The rest are counted in memory, and the count is written once a minute.
 
@@ -8,7 +8,7 @@ use kohort_views::{Event, EventKind};
 use super::Watch;
 use crate::group::{Claim, Group, Membership};
 use crate::turn::{NEVER, Turn};
-use crate::{Caller, Identity};
+use crate::{Caller, Coordinator, Identity, Step};
 
 const RUN_MS: u64 = 60_000;
 /// The runs of one kind in one group. Past that, a refusal counts towards another member's.
@@ -36,14 +36,16 @@ impl Watch {
             EventKind::CommitRefused { member, .. } | EventKind::MemberFenced { member, .. } => {
                 member.member_id == member_id && member.client_id == caller.client_id
             }
+            EventKind::JoinRefused { by, .. } => by.client_id == caller.client_id,
             _ => false,
         };
         let runs = self.repeats.iter_mut().filter(|repeat| alike(&repeat.event.kind));
         let Some((_, repeat)) = (1..).zip(runs).find(|(nth, repeat)| *nth == MAX_RUNS || is_own(repeat)) else {
             return false;
         };
-        if let EventKind::CommitRefused { count, last_at_ms, .. } | EventKind::MemberFenced { count, last_at_ms, .. } =
-            &mut repeat.event.kind
+        if let EventKind::CommitRefused { count, last_at_ms, .. }
+        | EventKind::JoinRefused { count, last_at_ms, .. }
+        | EventKind::MemberFenced { count, last_at_ms, .. } = &mut repeat.event.kind
         {
             (*count, *last_at_ms, repeat.goes_on) = (count.saturating_add(1), now_ms, true);
         }
@@ -90,6 +92,30 @@ impl<W> Turn<'_, W> {
         });
     }
 
+    /// Takes note if the error is one that will not pass by itself. `misfit` says what did not fit.
+    pub fn note_refused_join(&mut self, caller: &Caller, error: ResponseError, misfit: impl FnOnce() -> String) {
+        use ResponseError::*;
+        let is_full = error == GroupMaxSizeReached;
+        if !is_full
+            && !matches!(
+                error,
+                InconsistentGroupProtocol | InvalidSessionTimeout | UnsupportedAssignor | GroupIdNotFound
+            )
+        {
+            return;
+        }
+        let (error, last_at_ms) = (name(error), self.now.wall_ms);
+        self.watching(|watch, turn| {
+            let alike =
+                |kind: &EventKind| matches!(kind, EventKind::JoinRefused { error: other, .. } if *other == error);
+            if !watch.count(last_at_ms, "", caller, alike) {
+                let detail = if is_full { "The group has no room for it.".to_owned() } else { misfit() };
+                let kind = EventKind::JoinRefused { by: caller.clipped("", None), error, detail, count: 1, last_at_ms };
+                watch.start_run(turn, caller.connection, kind);
+            }
+        });
+    }
+
     /// A running process was turned away, because `holder` has its instance id.
     pub fn note_fenced(&mut self, caller: &Caller, member_id: &str, holder: &Identity) {
         let last_at_ms = self.now.wall_ms;
@@ -100,6 +126,22 @@ impl<W> Turn<'_, W> {
                 watch.start_run(turn, caller.connection, kind);
             }
         });
+    }
+}
+
+impl<W> Coordinator<W> {
+    /// For a join that was refused outside the group's turn. It makes no group, so without one it leaves no trace.
+    pub(crate) fn note_refused_join(
+        &mut self,
+        step: &mut Step<W>,
+        group_id: &str,
+        caller: &Caller,
+        error: ResponseError,
+        misfit: impl FnOnce() -> String,
+    ) {
+        if let Some(index) = self.find(group_id) {
+            self.run(step, index, |_, turn| turn.note_refused_join(caller, error, misfit));
+        }
     }
 }
 

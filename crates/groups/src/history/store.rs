@@ -84,7 +84,9 @@ impl Entry {
 pub(super) fn until_ms(event: &Event) -> i64 {
     match &event.kind {
         EventKind::Rebalance(rebalance) => rebalance.duration_ms.map_or(UNFINISHED, |ms| event.at_ms + ms as i64),
-        EventKind::CommitRefused { last_at_ms, .. } | EventKind::MemberFenced { last_at_ms, .. } => *last_at_ms,
+        EventKind::CommitRefused { last_at_ms, .. }
+        | EventKind::JoinRefused { last_at_ms, .. }
+        | EventKind::MemberFenced { last_at_ms, .. } => *last_at_ms,
         _ => event.at_ms,
     }
 }

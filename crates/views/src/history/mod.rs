@@ -78,6 +78,24 @@ pub enum EventKind {
         /// When the last of them was.
         last_at_ms: i64,
     },
+    /// The group turned a client away for its settings, or for lack of room.
+    JoinRefused {
+        /// Who it was.
+        by: Identity,
+        /// Kafka's name, such as `INCONSISTENT_GROUP_PROTOCOL`.
+        error: String,
+        /// What did not fit.
+        detail: String,
+        /// Like refusals in quick succession make one event.
+        count: u32,
+        /// When the last of them was.
+        last_at_ms: i64,
+    },
+    /// A group with members changed to KIP-848, or back.
+    ProtocolChanged {
+        /// The one that it has from then on.
+        protocol: Protocol,
+    },
     /// A client that is no member moved the group's offsets, other than by consuming.
     OffsetsReset {
         /// Who it was.

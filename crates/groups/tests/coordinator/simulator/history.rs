@@ -31,7 +31,10 @@ pub fn is_bounded_and_kept(host: &Host, twin: &Coordinator<Ticket>) -> Result<()
     // The rest may have changed since it was written.
     let is_final = |event: &Event| match &event.kind {
         EventKind::Rebalance(rebalance) => rebalance.duration_ms.is_some(),
-        kind => !matches!(kind, EventKind::CommitRefused { .. } | EventKind::MemberFenced { .. }),
+        kind => !matches!(
+            kind,
+            EventKind::CommitRefused { .. } | EventKind::JoinRefused { .. } | EventKind::MemberFenced { .. }
+        ),
     };
     let (mut live, replayed) = (events(&host.coordinator), events(twin));
     let unfinished = live.iter().filter_map(rebalance).filter(|rebalance| rebalance.duration_ms.is_none()).count();

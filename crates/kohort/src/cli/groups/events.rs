@@ -50,6 +50,7 @@ pub fn event(event: &Event) -> String {
             let details = vec![format!("member {}{}", member.member_id, timeout.unwrap_or_default())];
             (warning, format!("lost a member: {}", call(*cause, *is_inferred, Some(member))), details)
         }
+        EventKind::ProtocolChanged { .. } => (Style::new(), kohort_groups::Line(&event.kind).to_string(), Vec::new()),
         other => (warning, kohort_groups::Line(other).to_string(), Vec::new()),
     };
     let when = Cell::from(time(event.at_ms)).styled(Style::new().dimmed());

@@ -119,13 +119,13 @@ pub async fn run(Arguments { action, source }: Arguments) -> Result<()> {
             show.run(async || remote.group(&group).await, |view| text::group(view) + remote.caveat()).await
         }
         Action::Why(Look { group, show }) => {
-            let remote = source.http_by_default()?;
+            let remote = source.http_by_default().await?;
             let look =
                 async || Ok(text::Why { group: remote.group(&group).await?, history: remote.history(&group).await? });
             show.run(look, |why| text::why(why) + remote.caveat()).await
         }
         Action::History { look: Look { group, show }, limit } => {
-            let remote = source.http_by_default()?;
+            let remote = source.http_by_default().await?;
             ensure!(
                 matches!(remote, Remote::Http(_)),
                 "Kafka's protocol does not carry history: give --url in place of --bootstrap-server"

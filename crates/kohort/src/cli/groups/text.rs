@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use kohort_groups::diagnosis::words::{count, span};
+use kohort_groups::diagnosis::words::{self, count, span};
 use kohort_views::*;
 use serde::Serialize;
 
@@ -68,7 +68,10 @@ pub fn list(list: &GroupList) -> String {
             name(group.protocol).into(),
             Cell::of(group.members),
             Cell::or_dash(group.coverage.map(percent)),
-            Cell::or_dash(group.lag),
+            match group.uncommitted_records {
+                0 => Cell::or_dash(group.lag),
+                more => format!("{}+{more}?", group.lag.unwrap_or(0)).into(),
+            },
             age(group.lag_seconds),
             first_few(group.topics.clone()),
             first_few(group.findings.iter().map(name).collect()),
@@ -80,6 +83,9 @@ pub fn list(list: &GroupList) -> String {
         if list.groups.is_empty() { "No groups.\n".into() } else { table(headings, list.groups.iter().map(row)) };
     if list.total > list.groups.len() {
         _ = writeln!(text, "\n--limit leaves out {}.", count(list.total - list.groups.len(), "group"));
+    }
+    if list.groups.iter().any(|group| group.uncommitted_records > 0) {
+        text += "\n+N? counts the records in partitions where the group has never committed.\n";
     }
     if list.groups.iter().any(|group| group.health != Health::Healthy) {
         text += "\n`kohort group why GROUP` explains the findings.\n";
@@ -109,6 +115,10 @@ fn heading(group: &Group) -> String {
     progress.extend(group.lag_seconds.filter(|seconds| *seconds > 0.0).map(|it| format!("{} behind", age(Some(it)))));
     if let Some((first, rest)) = progress.join(", ").split_at_checked(1) {
         _ = writeln!(text, "{}{rest}", first.to_uppercase());
+    }
+    if group.uncommitted_records > 0 {
+        let records = count(group.uncommitted_records as usize, "record");
+        _ = writeln!(text, "Partitions where it has never committed hold {records}, which its lag leaves out.");
     }
     text
 }
@@ -178,6 +188,13 @@ pub fn why(Why { group, history }: &Why) -> String {
     let mut text = heading(group);
     if group.findings.is_empty() {
         text += "\nNo findings.\n";
+    }
+    // A client that asks for a mistyped topic often has it created, and all then looks well.
+    let topics = group.partitions.chunk_by(|a, b| a.topic == b.topic);
+    let unused: Vec<_> = topics.filter(|run| run.iter().all(|row| row.end_offset == Some(0))).collect();
+    if !unused.is_empty() && !group.members.is_empty() {
+        let names = escape(&words::list(unused.iter(), |run| run[0].topic.clone())).to_string();
+        _ = writeln!(text, "\nNothing has ever been written to {names}. If you expected records, check the spelling.");
     }
     for finding in &group.findings {
         let summary = Cell::from(&finding.summary).styled(BOLD);

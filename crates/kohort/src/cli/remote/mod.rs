@@ -56,7 +56,7 @@ pub fn default_url() -> String {
     variable(URL_VARIABLE).or_else(own_url).unwrap_or_else(|| DEFAULT_URL.to_owned())
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

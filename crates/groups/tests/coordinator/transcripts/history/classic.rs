@@ -201,3 +201,16 @@ fn a_long_rebalance_that_a_restart_cuts_short_is_kept() {
     );
     assert!(cut.duration_ms.is_some() && cut.detail.unwrap().contains("cut short"));
 }
+
+#[test]
+fn a_leader_that_assigned_nothing_saw_new_partitions_only_if_the_topic_is_new() {
+    for (topic, cause) in [("a", Cause::MemberRejoined), ("c", Cause::PartitionsChanged)] {
+        let mut rig = Rig::new();
+        let id = rig.join(3, join_with("", &[topic], &a([]))).member_id.to_string();
+        rig.sync(sync(&id, 1, &[(&id, a([]))])).unwrap();
+        rig.pass(1);
+        rig.create_topic("c");
+        rig.join(3, join_with(&id, &[topic], &a([])));
+        assert_eq!(rig.last_cause(), (cause, true));
+    }
+}

@@ -91,3 +91,17 @@ fn a_change_of_protocol_keeps_the_history_and_the_owners() {
     assert_eq!((formed.protocol, changed.protocol), (Protocol::Classic, Protocol::Consumer));
     assert_eq!(moves(changed), [(vec![0, 1, 2, 3], &*old, "m")]);
 }
+
+#[test]
+fn a_change_of_protocol_is_an_event_if_the_group_has_members() {
+    let mut rig = Rig::new();
+    rig.beat(enter("first", &["a"])).unwrap();
+    rig.beat(beat("first", -1)).unwrap();
+    rig.single();
+    assert_eq!(rig.incidents(), []);
+    rig.beat(enter("m", &["a"])).unwrap();
+    rig.beat(beat("m", -1)).unwrap();
+    rig.restart();
+    let changes = [Protocol::Consumer, Protocol::Classic].map(|protocol| EventKind::ProtocolChanged { protocol });
+    assert_eq!(rig.incidents(), changes);
+}

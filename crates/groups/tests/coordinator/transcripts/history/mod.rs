@@ -4,10 +4,12 @@ mod bounds;
 mod classic;
 mod consumer;
 mod findings;
+mod joins;
 mod offsets;
 mod polls;
+mod progress;
 
-use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Rebalance};
+use kohort_views::{Cause, Event, EventKind, Finding, FindingKind, Group, Rebalance};
 
 use super::prelude::*;
 
@@ -61,9 +63,15 @@ impl Rig {
     }
 
     fn finding(&self, kind: FindingKind) -> Option<Finding> {
+        self.finding_with(kind, |_| ())
+    }
+
+    /// `fill` adds to the view what the logs would.
+    fn finding_with(&self, kind: FindingKind, fill: impl FnOnce(&mut Group)) -> Option<Finding> {
         let snapshot = self.coordinator.snapshot(&self.world.step(&mut Default::default()), GROUP).response.unwrap();
         let mut group = snapshot.view(&self.world);
         let recent = self.coordinator.history(GROUP, group.seen_at_ms - kohort_groups::diagnosis::WINDOW_MS).response;
+        fill(&mut group);
         kohort_groups::diagnosis::complete(&mut group, &recent);
         group.findings.into_iter().find(|finding| finding.kind == kind)
     }
