@@ -181,6 +181,10 @@ fn a_batch_that_cannot_be_decompressed_is_refused() {
         let (batch, packed) = (good.clone().compressed(codec), codec.compress(&good.payload()));
         broken.extend([batch.encode_around(b"\x10not compressed"), batch.encode_around(&packed[..packed.len() / 2])]);
     }
+    // A sound LZ4 frame of one stored block, which says that its blocks are linked.
+    let length = (good.payload().len() as u32 | 1 << 31).to_le_bytes();
+    let linked = [&b"\x04\x22\x4d\x18\x40\x40\xc0"[..], &length, &good.payload(), &[0; 4]].concat();
+    broken.push(good.compressed(Codec::Lz4).encode_around(&linked));
     for (case, bytes) in broken.into_iter().enumerate() {
         assert_ne!(client.offer(&topic, bytes).error_code, NONE, "case {case}");
     }

@@ -111,6 +111,8 @@ fn check_header(batch: Batch) -> Result<(), Invalid> {
         Invalid::Malformed("it has a producer id but no sequence")
     } else if header.is_transactional() && (header.producer_id() < 0 || header.producer_epoch() < 0) {
         Invalid::Malformed("it is transactional but has no producer")
+    } else if header.codec() == Some(Codec::Lz4) && codec::lz4::has_linked_blocks(&batch.bytes[HEADER_BYTES..]) {
+        Invalid::Malformed("its LZ4 blocks are not independent")
     } else {
         return Ok(());
     })

@@ -22,6 +22,11 @@ const VERSION_1: u8 = 0x40;
 /// In a block's length.
 const UNCOMPRESSED: u32 = 1 << 31;
 
+/// Whether a block may refer to the one before it. Java's consumers cannot read such a frame.
+pub fn has_linked_blocks(frame: &[u8]) -> bool {
+    frame.get(size_of_val(&MAGIC)).is_some_and(|flags| flags & INDEPENDENT_BLOCKS == 0)
+}
+
 pub(super) fn expand(mut input: &[u8], output: &mut Vec<u8>, limit_bytes: usize) -> io::Result<()> {
     require(input.try_get_u32_le()? == MAGIC)?;
     let descriptor = input;

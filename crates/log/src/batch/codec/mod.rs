@@ -1,6 +1,6 @@
 //! The compression codecs, with a limit on what a batch may expand to.
 
-mod lz4;
+pub(super) mod lz4;
 
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
