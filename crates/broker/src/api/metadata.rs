@@ -12,7 +12,7 @@ use crate::dispatch::layout::{Address, Layout, Placement};
 use crate::dispatch::lists::distinct;
 use crate::dispatch::{Call, Destination, Namer, Request, Respond, Response};
 use crate::metadata::{Change, Topic, check_name};
-use crate::wire::{ErrorCode, ResponseError};
+use crate::wire::{ErrorCode, Pauses, ResponseError};
 
 pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<MetadataResponse> {
     let broker = call.broker;
@@ -47,10 +47,10 @@ pub async fn handle(call: Call<'_>, request: MetadataRequest) -> Response<Metada
         layout.brokers().filter(|broker| broker.is_serving).map(|Address { id, host, port, rack, .. }| {
             MetadataResponseBroker::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
         });
-    let mut topics = Vec::with_capacity(found.len());
+    let (mut topics, mut pauses) = (Vec::with_capacity(found.len()), Pauses::default());
     for found in found {
         topics.push(found.map_or_else(|missing| *missing, |topic| describe(&layout, &topic, operations(&topic.name))));
-        tokio::task::coop::consume_budget().await;
+        pauses.give_way().await;
     }
     Response(
         MetadataResponse::default()

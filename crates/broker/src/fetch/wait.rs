@@ -77,6 +77,7 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: 
     session.follow_acls(call);
     let mut looked = Vec::with_capacity(session.due.len());
     let (mut left_bytes, mut memory_bytes, mut at_least_one) = (max_bytes, 0, true);
+    let mut counted = call.client.reply_memory();
     while let Some(key) = session.due.pop_front() {
         let Some(slot) = session.slots.get_mut(&key) else { continue };
         let limit = ReadLimit { max_bytes: slot.max_bytes.min(left_bytes), at_least_one, wait: Wait::No };
@@ -91,8 +92,9 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: 
             at_least_one &= read.bytes() == 0;
             // Ranges of files cost no memory. The rest comes with the next fetch.
             memory_bytes += read.memory.len();
-            if memory_bytes >= SPARING_BYTES && call.client.is_short_of_reply_memory() {
-                left_bytes = 0;
+            if memory_bytes >= SPARING_BYTES {
+                counted.iter_mut().for_each(|part| part.set(memory_bytes));
+                left_bytes = if call.client.is_short_of_reply_memory() { 0 } else { left_bytes };
             }
         }
         looked.push(Looked { key, outcome });

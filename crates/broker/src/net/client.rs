@@ -12,7 +12,7 @@ use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 
-use super::limits::Limits;
+use super::limits::{Limits, Part};
 use crate::access::LastDecisions;
 use crate::api::RefusedStarts;
 use crate::fetch::Startup;
@@ -85,6 +85,11 @@ impl Client {
     /// Whether so many replies are waiting for slow readers that this one's should take little memory.
     pub fn is_short_of_reply_memory(&self) -> bool {
         self.limits.as_deref().is_some_and(Limits::is_short_of_reply_memory)
+    }
+
+    /// For counting a reply that is still being gathered, as others go on meanwhile.
+    pub fn reply_memory(&self) -> Option<Part<'_>> {
+        self.limits.as_deref().map(|limits| limits.unsent.part())
     }
 
     /// Waits, for `patience` at most, while so many are waiting that a fetch should not add to them.

@@ -2,29 +2,47 @@
 
 use bytes::BufMut;
 use kafka_protocol::protocol::{Encodable, HeaderVersion};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::task::coop;
 
 use super::{Frame, Hangup};
 
 const MAX_REPLY_BYTES: usize = 128 << 20;
 
+/// Gives the thread's other connections a turn now and then, while a long reply is made.
+#[derive(Default)]
+pub struct Pauses(Option<SemaphorePermit<'static>>);
+
+impl Pauses {
+    /// A paused reply holds memory that nothing counts. So only a few in the process pause, and others run to their end.
+    pub async fn give_way(&mut self) {
+        static TURNS: Semaphore = Semaphore::const_new(2);
+        if self.0.is_none() && !coop::has_budget_remaining() {
+            let Ok(turn) = TURNS.try_acquire() else { return };
+            self.0 = Some(turn);
+        }
+        coop::consume_budget().await;
+    }
+}
+
 /// Counts a reply's rows as they are made.
 pub struct ReplySize {
     version: i16,
     bytes: usize,
+    pauses: Pauses,
 }
 
 impl ReplySize {
     pub fn new(version: i16) -> Self {
-        Self { version, bytes: 0 }
+        Self { version, bytes: 0, pauses: Pauses::default() }
     }
 
-    /// Now and then it also gives the thread's other connections a turn.
     pub async fn count<T: Encodable>(&mut self, row: T) -> Result<T, Hangup> {
         self.bytes += row.compute_size(self.version).map_err(Hangup::because)?;
         if self.bytes > MAX_REPLY_BYTES {
             return Err(Hangup::because(format_args!("its reply would exceed {MAX_REPLY_BYTES} bytes")));
         }
-        tokio::task::coop::consume_budget().await;
+        self.pauses.give_way().await;
         Ok(row)
     }
 }
@@ -61,7 +79,6 @@ impl ListReply {
 
 #[cfg(test)]
 mod tests {
-    use std::pin::pin;
     use std::task::{Context, Waker};
 
     use kafka_protocol::messages::DescribeGroupsResponse;
@@ -70,16 +87,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_list_lets_other_tasks_run() {
+    fn two_long_lists_let_other_tasks_run_and_a_third_runs_to_its_end() {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         runtime.block_on(async {
-            let fill = async {
+            let fill = async || {
                 let mut reply = ListReply::new::<DescribeGroupsResponse>(1, 5, 1_000);
                 for _ in 0..1_000 {
                     reply.push(DescribedGroup::default()).await.unwrap();
                 }
             };
-            assert!(pin!(fill).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+            let mut fills = [(); 3].map(|()| Box::pin(fill()));
+            let context = &mut Context::from_waker(Waker::noop());
+            assert_eq!(fills.each_mut().map(|fill| fill.as_mut().poll(context).is_pending()), [true, true, false]);
         });
     }
 }

@@ -8,7 +8,7 @@ pub mod resource_types;
 pub use frame::{Chunk, Frame};
 pub use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
-pub use list::{ListReply, ReplySize};
+pub use list::{ListReply, Pauses, ReplySize};
 pub use rationed::Rationed;
 
 /// Why a connection is closed: the protocol has no other answer to a request that cannot be read.
