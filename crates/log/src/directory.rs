@@ -90,17 +90,14 @@ impl Directory {
 
     /// The last step of a first start.
     pub fn found(&self, disk: &dyn Disk, identity: &Identity) -> Result<()> {
+        disk.sync_dir(&self.root)?;
         // Whoever made the directory and its parents may not have synced their names. A parent that cannot be
         // opened, or that takes no syncs, is not a new one.
         use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
-        for (depth, synced) in disk.sync_dirs(&self.root.ancestors().collect::<Vec<_>>()).into_iter().enumerate() {
-            match synced {
+        for parent in self.root.ancestors().skip(1) {
+            match disk.sync_dir(parent) {
                 Err(Error::Io { cause, .. } | Error::Sync { cause, .. })
-                    if depth > 0
-                        && matches!(
-                            cause.kind(),
-                            PermissionDenied | InvalidInput | ReadOnlyFilesystem | Unsupported
-                        ) => {}
+                    if matches!(cause.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem | Unsupported) => {}
                 synced => synced?,
             }
         }

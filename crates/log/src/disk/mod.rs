@@ -26,11 +26,6 @@ pub trait Disk: Send + Sync {
     /// Makes the names in `dir` durable.
     fn sync_dir(&self, dir: &Path) -> Result<()>;
 
-    /// As `sync_dir` for each, in any order.
-    fn sync_dirs(&self, dirs: &[&Path]) -> Vec<Result<()>> {
-        dirs.iter().map(|dir| self.sync_dir(dir)).collect()
-    }
-
     /// Makes the contents of `files`, and the names in their directory `dir`, durable.
     fn sync_files(&self, dir: &Path, files: &[PathBuf]) -> Result<()> {
         sync_each(self, dir, files)

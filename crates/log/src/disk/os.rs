@@ -4,7 +4,7 @@ use std::any::Any;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use super::{Disk, File, Space, Wait, sync_each};
 use crate::error::{At, Result};
@@ -59,20 +59,6 @@ impl Disk for OsDisk {
 
     fn sync_dir(&self, dir: &Path) -> Result<()> {
         if self.syncs { fs::File::open(dir).at(dir)?.sync_all().syncing(dir) } else { Ok(()) }
-    }
-
-    /// Side by side, they share the disk's flushes.
-    fn sync_dirs(&self, dirs: &[&Path]) -> Vec<Result<()>> {
-        thread::scope(|scope| {
-            let spawn = |&dir| {
-                self.syncs.then(|| thread::Builder::new().spawn_scoped(scope, move || self.sync_dir(dir)).ok())?
-            };
-            let threads: Vec<_> = dirs.iter().map(spawn).collect();
-            let finish = |(thread, dir): (Option<thread::ScopedJoinHandle<_>>, &&Path)| {
-                thread.and_then(|thread| thread.join().ok()).unwrap_or_else(|| self.sync_dir(dir))
-            };
-            threads.into_iter().zip(dirs).map(finish).collect()
-        })
     }
 
     fn sync_files(&self, dir: &Path, files: &[PathBuf]) -> Result<()> {
