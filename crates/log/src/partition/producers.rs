@@ -125,8 +125,11 @@ impl Producers {
     pub fn admit_marker(&mut self, marker: &Marker, now_ms: i64) -> Result<bool, AppendError> {
         let mut fence = self.fence(marker.producer_id);
         let is_needed = fence.admit_marker(marker)?;
+        // A marker that a restart sends again is no sign of life.
+        let known = self.0.get(&marker.producer_id).filter(|_| !is_needed);
+        let written_ms = known.map_or(now_ms, |producer| producer.last_write_ms);
         let producer = self.entry(marker.producer_id);
-        producer.set_fence(fence, now_ms);
+        producer.set_fence(fence, written_ms);
         producer.first_offset.take_if(|_| !fence.is_open);
         Ok(is_needed)
     }

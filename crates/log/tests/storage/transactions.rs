@@ -102,7 +102,9 @@ fn a_late_marker_does_not_end_the_next_transaction() {
     log.put(7, 1, 1);
     assert_eq!(log.mark(first), 1);
     let resent = Marker { coordinator_epoch: 2, origin: Origin::Coordinator { serial: 5, is_resent: true }, ..first };
+    log.now_ms += 1_000;
     assert_eq!(log.mark(resent), -1, "nothing is open, so nothing is written");
+    assert!(log.partition().has_producers_idle_since(log.now_ms), "nor does the producer seem to have written");
     log.put(7, 1, 2);
     for checkpoint in [false, true] {
         log.reopen(checkpoint);
