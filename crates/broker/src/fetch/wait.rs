@@ -94,7 +94,9 @@ async fn look(call: &Call<'_>, session: &mut Session, max_bytes: usize, reader: 
             memory_bytes += read.memory.len();
             if memory_bytes >= SPARING_BYTES {
                 counted.iter_mut().for_each(|part| part.set(memory_bytes));
-                left_bytes = if call.client.is_short_of_reply_memory() { 0 } else { left_bytes };
+                if call.client.is_short_of_reply_memory(memory_bytes) {
+                    left_bytes = 0;
+                }
             }
         }
         looked.push(Looked { key, outcome });

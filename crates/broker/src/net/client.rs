@@ -82,9 +82,9 @@ impl Client {
         self.principal.as_deref().unwrap_or(kohort_security::ANONYMOUS)
     }
 
-    /// Whether so many replies are waiting for slow readers that this one's should take little memory.
-    pub fn is_short_of_reply_memory(&self) -> bool {
-        self.limits.as_deref().is_some_and(Limits::is_short_of_reply_memory)
+    /// Whether other replies hold so much that this one, which has counted `own_bytes`, should take no more.
+    pub fn is_short_of_reply_memory(&self, own_bytes: usize) -> bool {
+        self.limits.as_deref().is_some_and(|limits| limits.is_short_besides(own_bytes))
     }
 
     /// For counting a reply that is still being gathered, as others go on meanwhile.

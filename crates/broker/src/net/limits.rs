@@ -61,7 +61,11 @@ impl Limits {
 
     /// Whether replies should be kept small, and clients that have long not read should go.
     pub fn is_short_of_reply_memory(&self) -> bool {
-        self.unsent.bytes() > self.max_unsent_bytes / 4
+        self.is_short_besides(0)
+    }
+
+    pub fn is_short_besides(&self, own_bytes: usize) -> bool {
+        self.unsent.bytes().saturating_sub(own_bytes) > self.max_unsent_bytes / 4
     }
 
     /// Whether fetches should wait, and clients that do not read should go at once.
@@ -78,8 +82,7 @@ impl Limits {
 
     /// Whether a connection may keep the `bytes` that it has counted. While others hold little, any one reply fits.
     pub fn may_keep_unsent(&self, bytes: usize) -> bool {
-        let total_bytes = self.unsent.bytes();
-        total_bytes <= self.max_unsent_bytes || total_bytes - bytes <= self.max_unsent_bytes / 4
+        self.unsent.bytes() <= self.max_unsent_bytes || !self.is_short_besides(bytes)
     }
 }
 
