@@ -33,9 +33,21 @@ fn keeps(then: &Value, now: &Value) -> bool {
     }
 }
 
+/// A producer with no batch in its epoch shows when its last marker came. The writer of format 1's fixtures moved that
+/// time whenever a restart sent the marker again. The markers' own timestamps are still compared.
+fn without_marker_times(subject: &Value) -> Value {
+    const LAST_SEQUENCE: usize = 2;
+    const LAST_TIMESTAMP: usize = 3;
+    let mut subject = subject.clone();
+    let producers = subject.get_mut("producers").and_then(Value::as_array_mut).into_iter().flatten();
+    producers.filter(|producer| producer[LAST_SEQUENCE] == -1).for_each(|it| it[LAST_TIMESTAMP] = Value::Null);
+    subject
+}
+
 pub fn assert_kept(then: &Seen, now: &Seen) {
     for (subject, then) in then {
         let now = now.get(subject).unwrap_or(&Value::Null);
+        let (then, now) = (&without_marker_times(then), &without_marker_times(now));
         assert!(keeps(then, now), "{subject} was\n{then}\nand is\n{now}");
     }
 }
