@@ -73,7 +73,11 @@ fn a_preferred_election_needs_the_preferred_leader_and_an_unclean_one_never_elec
     assert_eq!([elect(PREFERRED), elect(UNCLEAN)], [PREFERRED_LEADER_NOT_AVAILABLE, ELECTION_NOT_NEEDED]);
 
     cluster.start(&[3]);
-    until(vec![1, 2, 3], || state(&client, &topic).1);
+    // A replica can be in sync before this broker hears that it serves.
+    until(true, || {
+        let partition = client.metadata(&topic.name).partitions.remove(0);
+        sorted(numbers(&partition.isr_nodes)) == [1, 2, 3] && partition.offline_replicas.is_empty()
+    });
     // The leader also moves back by itself.
     let error = elect(PREFERRED);
     assert!([NONE, ELECTION_NOT_NEEDED].contains(&error), "{error}");
