@@ -139,6 +139,10 @@ fn a_node_on_an_old_copy_of_its_directory_is_sent_what_it_has_forgotten() {
     cluster.kill(3);
     cluster.wipe(3);
     std::fs::rename(copy, dir).unwrap();
+    // In an election, the copy could vote for a replica that lacks the last writes.
+    cluster.await_status(1, "new leaders", |status| {
+        status.shards.iter().all(|shard| shard.leader.is_some_and(|leader| leader != 3))
+    });
     cluster.start(&[3]);
     // It takes its share of the shards back, and so serves a third of the data.
     settle(&cluster, 1);
