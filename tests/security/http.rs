@@ -147,7 +147,7 @@ fn a_controller_with_an_open_listener_is_no_way_around_the_brokers() {
         assert_eq!(ask("/api/v1/topics").0, 503, "no broker has said what it needs");
         site.settings(brokers_lines).iter().for_each(|(name, value)| _ = cluster.set(name, value));
         cluster.start(&[2]);
-        // A broker registers first, and then makes the offsets topic.
+        // A change waits only for the brokers to know of it, so the controller may not have the offsets topic yet.
         let too_soon = |status| status == 503 || (status, wanted) == (404, 200);
         for path in ["/api/v1/topics", "/api/v1/topics/__consumer_offsets/records", "/api/v1/groups", "/metrics"] {
             let (status, body) = wait_for("the broker's word", || Some(ask(path)).filter(|reply| !too_soon(reply.0)));
