@@ -9,7 +9,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::produce_response::{NodeEndpoint, PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use kohort_log::batch::Header;
-use kohort_log::{AppendError, AppendResult, Command, Sequencing};
+use kohort_log::{AppendResult, Command, Sequencing};
 
 use self::checks::{Checker, refuse};
 pub use self::refused_starts::RefusedStarts;
@@ -31,7 +31,7 @@ const WAVE_BYTES: usize = 8 << 20;
 struct Write {
     leader: Leader,
     batch: Bytes,
-    /// Strict if its producer's first batch was refused, and must not be overtaken.
+    /// Strict if an earlier batch of its producer must not be overtaken.
     sequencing: Sequencing,
     /// Set once a transactional batch has been enlisted.
     markers: Option<u32>,
@@ -57,6 +57,8 @@ struct Row {
     has_log_append_time: bool,
     /// Set if the batch is its producer's first.
     starts: Option<Stream>,
+    /// Set if the batch is transactional, and so counts as refused until it is written.
+    unwritten: Option<Stream>,
 }
 
 pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Response<ProduceResponse>>, Hangup> {
@@ -76,8 +78,9 @@ pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Re
             let results = proposal.applied_by(deadline).await;
             for (at, row) in rows.into_iter().enumerate() {
                 let result = results.as_ref().map(|results| results[at]).map_err(|error| *error);
-                let is_sent_again = matches!(result, Err(_) | Ok(Err(AppendError::ProducerExpired)));
-                row.starts.filter(|_| is_sent_again).inspect(|&stream| call.client.refused_starts.note(stream));
+                let refused_starts = &call.client.refused_starts;
+                row.starts.filter(|_| result.is_err()).inspect(|&stream| refused_starts.note(stream, 0));
+                row.unwritten.filter(|_| matches!(result, Ok(Ok(_)))).inspect(|&stream| refused_starts.forget(stream));
                 let answer = &mut response.responses[row.topic].partition_responses[row.partition];
                 settle(answer, result, row.has_log_append_time);
             }
@@ -132,8 +135,9 @@ async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse
         for partition in data.partition_data {
             let mut row = PartitionProduceResponse::default().with_index(partition.index).with_base_offset(-1);
             let records = partition.records.unwrap_or_default();
-            let (producer_id, sequence) =
-                Header::parse(&records).map_or((-1, -1), |header| (header.producer_id(), header.base_sequence()));
+            let (producer_id, sequence, is_transactional) = Header::parse(&records).map_or((-1, -1, false), |header| {
+                (header.producer_id(), header.base_sequence(), header.is_transactional())
+            });
             let stream = || {
                 (
                     producer_id,
@@ -143,18 +147,25 @@ async fn check_all(call: &Call<'_>, request: ProduceRequest) -> (ProduceResponse
             let starts = (producer_id >= 0 && sequence == 0).then(stream);
             match admit(call, &allowed, request.acks, topic.as_deref(), partition.index, records.len()).await {
                 Err(error) => {
-                    starts.inspect(|&stream| call.client.refused_starts.note(stream));
+                    starts.inspect(|&stream| call.client.refused_starts.note(stream, 0));
                     refuse(&mut row, error);
                 }
                 Ok((topic, leader)) => {
                     if let Some(batch) = checker.check(&topic.config, records, &mut row).await {
                         let has_log_append_time = topic.config.log_append_time;
-                        let row =
-                            Row { topic: response.responses.len(), partition: rows.len(), has_log_append_time, starts };
+                        let unwritten = is_transactional.then(stream);
+                        unwritten.inspect(|&stream| call.client.refused_starts.note(stream, sequence));
+                        let row = Row {
+                            topic: response.responses.len(),
+                            partition: rows.len(),
+                            has_log_append_time,
+                            starts,
+                            unwritten,
+                        };
                         writes.push(Write {
                             leader,
                             batch,
-                            sequencing: if call.client.refused_starts.contains(stream) {
+                            sequencing: if call.client.refused_starts.is_behind(stream, sequence) {
                                 Sequencing::Strict
                             } else {
                                 Sequencing::Lenient

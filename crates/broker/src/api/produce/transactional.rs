@@ -47,7 +47,6 @@ pub(super) async fn enlist(
                 admitted.push(Write { markers: Some(markers), sequencing, ..write });
             }
             Err(error) => {
-                write.row.starts.inspect(|&stream| call.client.refused_starts.note(stream));
                 let row = &mut response.responses[write.row.topic].partition_responses[write.row.partition];
                 refuse(row, for_producer(error, call.version));
             }
