@@ -61,13 +61,14 @@ type Awaited = watch::Receiver<Option<Result<Summaries, NoView>>>;
 #[derive(Default)]
 pub struct Surveys(Mutex<HashMap<(Viewer, u64), Shelf>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Shelf {
     kept: Option<Kept>,
     /// All who ask meanwhile share it, and it goes on when they give up, so that it is there when they ask again.
     under_way: Option<Awaited>,
 }
 
+#[derive(Clone)]
 struct Kept {
     summaries: Summaries,
     repeat_at: Instant,
@@ -75,32 +76,37 @@ struct Kept {
 }
 
 pub async fn summaries(broker: &Arc<Broker>, viewer: Viewer) -> Result<Summaries, NoView> {
-    let mut awaited = {
-        let (count, now) = (broker.coordinators.group_count(), Instant::now());
-        let (key, mut shelves) =
-            ((viewer.clone(), broker.catalog.authorizer.generation()), broker.views.surveys.0.lock());
-        shelves.retain(|(_, generation), shelf| {
-            shelf.kept.take_if(|kept| kept.expires_at <= now || *generation != key.1 || count <= FEW_GROUPS);
-            shelf.kept.is_some() || shelf.under_way.is_some()
-        });
-        if count <= FEW_GROUPS || shelves.len() >= MAX_KEPT && !shelves.contains_key(&key) {
-            None
-        } else {
-            let shelf = shelves.entry(key.clone()).or_default();
-            if shelf.under_way.is_none() && shelf.kept.as_ref().is_none_or(|kept| kept.repeat_at <= now) {
-                let (sender, awaited) = watch::channel(None);
-                shelf.under_way = Some(awaited);
-                let surveyed = summarize_and_keep(broker.clone(), key);
-                tokio::spawn(async move { sender.send_replace(Some(surveyed.await)) });
-            }
-            if let Some(kept) = &shelf.kept {
-                return Ok(kept.summaries.clone());
-            }
-            shelf.under_way.clone()
-        }
+    if broker.coordinators.group_count() <= FEW_GROUPS {
+        broker.views.surveys.0.lock().clear();
+        return summarize(broker, &viewer).await;
+    }
+    let mut awaited = match stock(broker, &viewer) {
+        Some(Shelf { kept: Some(kept), .. }) => return Ok(kept.summaries),
+        Some(Shelf { under_way: Some(awaited), .. }) => awaited,
+        _ => return summarize(broker, &viewer).await,
     };
-    let Some(awaited) = &mut awaited else { return summarize(broker, &viewer).await };
     awaited.wait_for(Option::is_some).await.map_err(unavailable)?.clone().expect("it was awaited")
+}
+
+/// The viewer's shelf, with a survey under way if one is due. `None` if there is no room for another.
+fn stock(broker: &Arc<Broker>, viewer: &Viewer) -> Option<Shelf> {
+    let (key, now) = ((viewer.clone(), broker.catalog.authorizer.generation()), Instant::now());
+    let mut shelves = broker.views.surveys.0.lock();
+    shelves.retain(|(_, generation), shelf| {
+        shelf.kept.take_if(|kept| kept.expires_at <= now || *generation != key.1);
+        shelf.kept.is_some() || shelf.under_way.is_some()
+    });
+    if shelves.len() >= MAX_KEPT && !shelves.contains_key(&key) {
+        return None;
+    }
+    let shelf = shelves.entry(key.clone()).or_default();
+    if shelf.under_way.is_none() && shelf.kept.as_ref().is_none_or(|kept| kept.repeat_at <= now) {
+        let (sender, awaited) = watch::channel(None);
+        shelf.under_way = Some(awaited);
+        let surveyed = summarize_and_keep(broker.clone(), key);
+        tokio::spawn(async move { sender.send_replace(Some(surveyed.await)) });
+    }
+    Some(shelf.clone())
 }
 
 async fn summarize(broker: &Arc<Broker>, viewer: &Viewer) -> Result<Summaries, NoView> {
