@@ -39,7 +39,8 @@ pub fn find(group: &Group, earlier: &[Finding]) -> Option<Finding> {
     let stuck: Vec<_> = stuck.collect();
     stuck.first()?;
     let names = list(stuck.iter(), |(member, ..)| who(&member.identity));
-    let summary = format!("Heartbeats come from {names}, but no commits, although records are waiting.");
+    let summary =
+        format!("Heartbeats come from {names}, but no commits, although records are waiting: a hang, or a pause.");
     let evidence = each(stuck.iter(), |(member, oldest, waited_ms)| {
         let offset = oldest.committed_offset.map(|offset| format!(" at offset {offset}")).unwrap_or_default();
         let (who, waited) = (who(&member.identity), span(*waited_ms));
