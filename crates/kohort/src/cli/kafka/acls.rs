@@ -74,6 +74,8 @@ impl PatternFilter {
         acl.resource == resource
             && match self {
                 Self::Match => acl.applies_to(name),
+                // The cluster's are added as literal whatever the flag says.
+                Self::Prefixed if resource == Resource::Cluster => acl.pattern == Pattern::Literal,
                 _ => acl.name == name && self.exact().is_none_or(|pattern| pattern == acl.pattern),
             }
     }
