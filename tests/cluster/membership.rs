@@ -99,6 +99,19 @@ fn a_node_is_removed_alive_or_dead_and_can_be_added_again() {
 }
 
 #[test]
+fn a_node_is_added_while_another_that_is_to_take_shards_is_down() {
+    let mut cluster = started(&[Both; 4]);
+    cluster.kill(4);
+    // Among five brokers shard 9 belongs on node 4, and among four it does not.
+    let fifth = cluster.add(Broker);
+    cluster.start(&[fifth]);
+    assert_mentions(&cluster.command(1, &["add-node", "5"]), &["start or remove those: 4", "Node 5 is a member"]);
+
+    cluster.start(&[4]);
+    cluster.await_status(1, "node 4 to take shard 9", |status| status.shards[9].replicas == [4, 5, 1]);
+}
+
+#[test]
 fn a_change_that_cannot_be_made_is_refused_with_the_reason() {
     let cluster = started(&[Controller, Broker]);
     assert_mentions(&refusal(&cluster, 2, &["add-node", "7"]), &["node 7"]);

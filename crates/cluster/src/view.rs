@@ -92,13 +92,26 @@ impl View {
         self.nodes.iter().find(|node| node.profile.id == id)
     }
 
-    /// Whether the shard at this place has a leader, and just the replicas that the nodes as listed here call for.
-    pub fn is_placed(&self, at: usize) -> bool {
+    /// The replicas that the nodes as listed here call for, of the shard at this place.
+    fn wanted(&self, at: usize) -> Vec<i32> {
         let members = self.nodes.iter().filter(|node| matches!(node.state, NodeState::Up | NodeState::Down));
         let has_role = |node: &&NodeView| if at == 0 { node.profile.is_controller } else { node.profile.is_broker };
         let ids: Vec<_> = members.filter(has_role).map(|node| node.profile.id).collect();
-        let wanted = if at == 0 { ids } else { crate::node::replicas(ShardId(at as u16), &ids) };
-        self.shards[at].leader.is_some() && self.shards[at].replicas == wanted && self.shards[at].joining.is_empty()
+        if at == 0 { ids } else { crate::node::replicas(ShardId(at as u16), &ids) }
+    }
+
+    /// Whether the shard at this place has a leader, and just the replicas that it should have.
+    pub fn is_placed(&self, at: usize) -> bool {
+        let shard = &self.shards[at];
+        shard.leader.is_some() && shard.replicas == self.wanted(at) && shard.joining.is_empty()
+    }
+
+    /// Whether the shard at this place has a leader, and waits only for nodes that are down to join it.
+    pub fn is_held_up(&self, at: usize) -> bool {
+        let (shard, mut missing) = (&self.shards[at], self.wanted(at));
+        missing.retain(|id| !shard.replicas.contains(id) || shard.joining.contains(id));
+        let is_down = |id: &i32| self.node(*id).is_some_and(|node| node.state == NodeState::Down);
+        shard.leader.is_some() && !missing.is_empty() && missing.iter().all(is_down)
     }
 
     /// A node that is cut off goes on naming the leaders that it last knew, since clients may still reach them. In

@@ -20,6 +20,8 @@ use crate::Error;
 const POLL: Duration = Duration::from_millis(100);
 /// How long an order may be put off, or the cluster not answer.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a change waits when all that is left of it needs nodes that are down. They may only be restarting.
+const HELD_UP: Duration = Duration::from_secs(10);
 
 /// Look at a cluster, change its nodes, or back it up.
 #[derive(clap::Args)]
@@ -142,17 +144,29 @@ impl Cluster {
     fn change(&mut self, order: Order, id: i32, done: &str) -> Result<(), Error> {
         self.order(order)?;
         let is_adding = matches!(order, Order::AddNode(_));
-        let mut shown = String::new();
+        let (mut shown, mut held_up_since) = (String::new(), None::<Instant>);
         loop {
             let view = self.view()?;
             let state = view.node(id).map_or(NodeState::Waiting, |node| node.state);
-            let moving = view.shards.iter().enumerate().filter(|(at, _)| !view.is_placed(*at)).count();
+            let moving = (0..view.shards.len()).filter(|&at| !view.is_placed(at)).count();
             if moving == 0 && (state == NodeState::Waiting) != is_adding && state != NodeState::Leaving {
                 say(&format!("Node {id} {done}."));
                 return Ok(());
             }
             let down: Vec<_> =
                 view.nodes.iter().filter(|node| node.state == NodeState::Down).map(|node| node.profile.id).collect();
+            let is_held_up = moving > 0 && (0..view.shards.len()).all(|at| view.is_placed(at) || view.is_held_up(at));
+            held_up_since = is_held_up.then(|| held_up_since.unwrap_or_else(Instant::now));
+            if held_up_since.is_some_and(|since| since.elapsed() >= HELD_UP) {
+                let rest = format!("shards wait for nodes that are down; start or remove those: {}", commas(&down));
+                let goal = if is_adding { NodeState::Up } else { NodeState::Waiting };
+                if state != goal {
+                    return Err(Error::new(rest));
+                }
+                say(&rest);
+                say(&format!("Node {id} {done}."));
+                return Ok(());
+            }
             let obstacle =
                 if down.is_empty() { String::new() } else { format!("; nodes that are down: {}", commas(&down)) };
             let progress =
