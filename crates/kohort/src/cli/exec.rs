@@ -18,7 +18,6 @@ use crate::nodes::Launch;
 
 const PASSED_ON: [Signal; 6] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
 
-/// Run a command, such as a test suite, beside a broker that is thrown away when it ends
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A variable to set to the broker's address, as KOHORT_BOOTSTRAP always is; may be repeated

@@ -24,27 +24,42 @@ use clap::{CommandFactory, Parser};
 
 /// A Kafka-compatible broker.
 #[derive(Parser)]
-#[command(name = "kohort", version)]
+// Building the flags of every command would be a tenth of a broker's start.
+#[command(name = "kohort", version, defer = true)]
 enum Command {
+    /// Run a broker. Flags override KAFKA_* variables, which override the file.
     Serve(serve::Arguments),
+    /// Run a throwaway broker with live traffic and some misbehaving groups, to look at in the console.
     Demo(demo::Arguments),
+    /// Run a command, such as a test suite, beside a broker that is thrown away when it ends
     Exec(exec::Arguments),
+    /// Wait until a broker is ready, or until a group is stable, has committed an offset or has caught up
     Wait(wait::Arguments),
+    /// List the groups, the least healthy first.
     Groups(groups::ListArguments),
+    /// Look into one group, or change it.
     Group(groups::Arguments),
+    /// List the topics, with their sizes.
     Topics(topics::ListArguments),
+    /// Create, describe or delete a topic.
     Topic(topics::Arguments),
+    /// Write each line of stdin to a topic, as a record.
     Produce(records::produce::Arguments),
+    /// Print a topic's records, a line each.
     Consume(records::consume::Arguments),
+    /// List, add or delete the users who log in with SCRAM, or change a password.
     User(access::users::Arguments),
+    /// List, add or remove ACLs.
     Acl(access::acls::Arguments),
+    /// Show what each assignor would do with a group. It needs no broker.
     Assign(assign::Arguments),
+    /// Look at a cluster, change its nodes, or back it up.
     Cluster(cluster::Arguments),
+    /// Stand in for one of Kafka's tools. A link to this program under the tool's name does the same.
     Kafka(kafka::Arguments),
     /// Print a script that completes commands and flags in a shell.
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions { shell: clap_complete::Shell },
+    /// Helpers for the container image.
     #[command(hide = true)]
     Container(container::Arguments),
 }

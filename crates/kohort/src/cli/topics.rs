@@ -16,7 +16,6 @@ use super::remote::Brokers;
 /// The source of a config that is set on the topic itself.
 const TOPIC_CONFIG: i8 = 1;
 
-/// List the topics, with their sizes.
 #[derive(clap::Args)]
 pub struct ListArguments {
     /// Only those whose name holds this text
@@ -28,7 +27,6 @@ pub struct ListArguments {
     brokers: Brokers,
 }
 
-/// Create, describe or delete a topic.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]

@@ -17,7 +17,6 @@ use crate::control::wait::{self, LAST_LOOK, Source};
 
 const PAUSE: Duration = Duration::from_millis(5);
 
-/// Wait until a broker is ready, or until a group is stable, has committed an offset or has caught up
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("condition").multiple(true).requires("group"))]
 pub struct Arguments {

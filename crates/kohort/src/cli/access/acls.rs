@@ -8,7 +8,6 @@ use super::rules::{self, Subject, Uses};
 use crate::cli::output::{Cell, print, print_json, say, table};
 use crate::cli::remote::Brokers;
 
-/// List, add or remove ACLs.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kohort acl add billing --consumer --topic orders --group billing

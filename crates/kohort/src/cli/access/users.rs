@@ -8,7 +8,6 @@ use super::scram;
 use crate::cli::output::{Cell, commas, escape, note, print, say, table};
 use crate::cli::remote::Brokers;
 
-/// List, add or delete the users who log in with SCRAM, or change a password.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kohort user set billing

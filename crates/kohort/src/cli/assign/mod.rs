@@ -14,7 +14,6 @@ use kohort_groups::assignors;
 use group::Group;
 use plan::Plan;
 
-/// Show what each assignor would do with a group. It needs no broker.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kohort assign --topic a:10 --topic b:10 --members 3 --leave member-2

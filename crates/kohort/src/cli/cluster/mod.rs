@@ -23,7 +23,6 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a change waits when all that is left of it needs nodes that are down. They may only be restarting.
 const HELD_UP: Duration = Duration::from_secs(10);
 
-/// Look at a cluster, change its nodes, or back it up.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Any listener of any node; several may be given with commas between them [default: KOHORT_BOOTSTRAP, or

@@ -24,7 +24,6 @@ use crate::Error;
 /// The image sets it to `/`. The image's paths are under it.
 const ROOT_VARIABLE: &str = "KOHORT_CONTAINER_ROOT";
 
-/// Helpers for the container image.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]

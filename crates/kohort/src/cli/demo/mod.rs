@@ -31,7 +31,6 @@ const SETTINGS: [(&str, &str); 5] = [
     ("kohort.log.level", "error"),
 ];
 
-/// Run a throwaway broker with live traffic and some misbehaving groups, to look at in the console.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The port for clients; 0 takes a free one [default: 9092, or a free one if that is taken]

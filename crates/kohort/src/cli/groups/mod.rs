@@ -18,7 +18,6 @@ use source::{Remote, Source, no_such_group};
 
 use super::output::{Show, print_json, say};
 
-/// List the groups, the least healthy first.
 #[derive(clap::Args)]
 pub struct ListArguments {
     /// Only those whose id or one of whose topics holds this text
@@ -36,7 +35,6 @@ pub struct ListArguments {
     source: Source,
 }
 
-/// Look into one group, or change it.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]

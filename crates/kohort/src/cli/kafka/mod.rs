@@ -31,7 +31,6 @@ const KAFKA_VERSION: &str = "4.4.0";
 /// The admin client's `default.api.timeout.ms`, and the producer's `max.block.ms`.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Stand in for one of Kafka's tools. A link to this program under the tool's name does the same.
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true, after_help = format!("Tools: {}", names().join(", ")))]
 pub struct Arguments {

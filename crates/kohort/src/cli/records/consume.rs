@@ -14,7 +14,6 @@ use crate::cli::flags::parse_seconds;
 use crate::cli::output::{escape, escape_bytes, note, time};
 use crate::cli::remote::{Brokers, or_needs};
 
-/// Print a topic's records, a line each.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kohort consume orders                  # what comes from now on

@@ -12,7 +12,6 @@ use crate::cli::flags::parse_pair;
 use crate::cli::output::{escape, note, print_json};
 use crate::cli::remote::{Brokers, or_needs};
 
-/// Write each line of stdin to a topic, as a record.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   echo hello | kohort produce orders

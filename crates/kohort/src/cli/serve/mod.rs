@@ -20,7 +20,6 @@ use super::container::Container;
 use crate::Error;
 use crate::nodes::Launch;
 
-/// Run a broker. Flags override KAFKA_* variables, which override the file.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A server.properties file with Kafka's settings
