@@ -32,11 +32,9 @@ impl Network {
         self.edges.len() - 1
     }
 
-    /// Moves all it can along edges that cost nothing, and says which nodes the remaining surplus can reach.
-    pub fn overloaded(self) -> Vec<bool> {
-        let (mut residual, _) = Residual::new(self);
-        residual.saturate();
-        residual.depths.iter().map(|&depth| depth != UNREACHED).collect()
+    /// The network before anything has moved.
+    pub fn into_residual(self) -> Residual {
+        Residual::new(self).0
     }
 
     /// Each edge's flow when all surplus is moved at the least cost. That must be possible.
@@ -60,7 +58,7 @@ struct Arc {
     cost: i32,
 }
 
-struct Residual {
+pub struct Residual {
     surpluses: Vec<i64>,
     /// Where each node's arcs begin in `arcs`, and where the last node's end.
     starts: Vec<usize>,
@@ -95,6 +93,16 @@ impl Residual {
         });
         let back_arcs = back_arcs.collect();
         (Self { surpluses, starts, arcs, prices: vec![0; nodes], depths: vec![UNREACHED; nodes] }, back_arcs)
+    }
+
+    /// Moves all it can along edges that cost nothing, and says which nodes the remaining surplus can reach.
+    pub fn overloaded(&mut self) -> Vec<bool> {
+        self.saturate();
+        self.depths.iter().map(|&depth| depth != UNREACHED).collect()
+    }
+
+    pub fn add_shortfall(&mut self, node: usize, amount: usize) {
+        self.surpluses[node] -= amount as i64;
     }
 
     fn sources(&self) -> Vec<usize> {

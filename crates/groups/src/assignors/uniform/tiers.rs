@@ -32,15 +32,16 @@ pub fn split(partition_counts: &[u32], cohorts: &[Cohort]) -> Vec<Tier> {
     let mut topic_nodes = vec![None; partition_counts.len()];
     // Each part comes with the least and the most that any of its members is due.
     let mut parts = vec![(tier(topics, (0..cohorts.len()).collect()), 0, usize::MAX)];
-    while let Some((part, least, most)) = parts.pop() {
+    while let Some((part, mut least, most)) = parts.pop() {
         if part.cohorts.is_empty() {
             continue;
         }
-        if most - least <= 1 || part.cohorts.len() == 1 {
+        let all_get_the_most = part.partition_count / part.member_count == most;
+        if most - least <= 1 || all_get_the_most || part.cohorts.len() == 1 {
             tiers.push(part);
             continue;
         }
-        let trial = (part.partition_count / part.member_count).clamp(least + 1, most - 1);
+        let mut trial = (part.partition_count / part.member_count).clamp(least + 1, most - 1);
         let mut network = Network::default();
         for &topic in &part.topics {
             topic_nodes[topic as usize] = Some(network.node(partition_counts[topic as usize].into()));
@@ -53,7 +54,16 @@ pub fn split(partition_counts: &[u32], cohorts: &[Cohort]) -> Vec<Tier> {
         }
         part.topics.iter().for_each(|&topic| topic_nodes[topic as usize] = None);
 
-        let mut overloaded = network.overloaded().into_iter();
+        let mut residual = network.into_residual();
+        let mut overloaded = residual.overloaded();
+        // Most groups are one tier, between this share and the next. Trying that one can go on from the same flow.
+        if trial + 1 < most && !overloaded.contains(&false) {
+            for (node, &number) in (part.topics.len()..).zip(&part.cohorts) {
+                residual.add_shortfall(node, cohorts[number].members.len());
+            }
+            (least, trial, overloaded) = (trial, trial + 1, residual.overloaded());
+        }
+        let mut overloaded = overloaded.into_iter();
         let (heavy_topics, light_topics) = part.topics.iter().partition(|_| overloaded.next() == Some(true));
         let (heavy_cohorts, light_cohorts) = part.cohorts.iter().partition(|_| overloaded.next() == Some(true));
         parts.push((tier(heavy_topics, heavy_cohorts), trial, most));
