@@ -69,20 +69,18 @@ pub(crate) struct Writers {
 struct Queue {
     pieces: VecDeque<Weak<Piece>>,
     threads: Option<Vec<JoinHandle<()>>>,
+    is_closed: bool,
 }
 
 impl Writers {
     /// Returns false if no thread will write it: there is one core, or the store is closed.
     pub fn take(self: &Arc<Self>, piece: &Arc<Piece>) -> bool {
         let queue = &mut *self.queue.lock();
-        if queue.threads.get_or_insert_with(|| self.start()).is_empty() {
+        if queue.is_closed || queue.threads.get_or_insert_with(|| self.start()).is_empty() {
             return false;
         }
         // Pieces that others have written meanwhile must not pile up behind a disk that hangs.
-        if queue.pieces.len() == queue.pieces.capacity() {
-            queue.pieces.retain(|piece| piece.strong_count() > 0);
-        }
-        queue.pieces.push_back(Arc::downgrade(piece));
+        crate::push_weak(&mut queue.pieces, piece);
         self.queued.notify_one();
         true
     }
@@ -99,8 +97,7 @@ impl Writers {
     fn run(&self) {
         loop {
             let mut queue = self.queue.lock();
-            let is_open = |queue: &Queue| queue.threads.as_ref().is_some_and(|threads| !threads.is_empty());
-            self.queued.wait_while(&mut queue, |queue| queue.pieces.is_empty() && is_open(queue));
+            self.queued.wait_while(&mut queue, |queue| queue.pieces.is_empty() && !queue.is_closed);
             let Some(piece) = queue.pieces.pop_front() else { return };
             drop(queue);
             // After a failure the piece stays in memory, and the next write to its file meets the fault.
@@ -110,8 +107,7 @@ impl Writers {
 
     /// Once this returns, no thread of ours touches a file.
     pub fn stop(&self) {
-        let stopped =
-            std::mem::replace(&mut *self.queue.lock(), Queue { threads: Some(Vec::new()), ..Queue::default() });
+        let stopped = std::mem::replace(&mut *self.queue.lock(), Queue { is_closed: true, ..Queue::default() });
         self.queued.notify_all();
         stopped.threads.into_iter().flatten().for_each(|thread| _ = thread.join());
     }

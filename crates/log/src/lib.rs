@@ -27,6 +27,9 @@ mod snapshot;
 mod store;
 mod volume;
 
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
 pub use cleaner::{Compaction, Retention, Trigger};
 pub use directory::{Identity, check_format};
 pub use entry::{
@@ -54,4 +57,13 @@ pub fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> postcard::Resul
         (value, []) => Ok(value),
         _ => Err(postcard::Error::DeserializeBadEncoding),
     }
+}
+
+/// Queues `item` without keeping it alive. Whenever the queue is full, it first forgets the items that are gone.
+fn push_weak<T>(queue: &mut VecDeque<Weak<T>>, item: &Arc<T>) {
+    if queue.len() == queue.capacity() {
+        queue.retain(|item| item.strong_count() > 0);
+        queue.reserve(queue.len());
+    }
+    queue.push_back(Arc::downgrade(item));
 }

@@ -175,13 +175,8 @@ impl StoredFile {
         *self.handle.lock() = Some(file.clone());
         let oldest = {
             let mut open = self.descriptors.open.lock();
-            if open.len() == open.capacity() {
-                // Files that are gone would pile up to the limit, and push out those in use.
-                open.retain(|file| file.strong_count() > 0);
-                let live = open.len();
-                open.reserve(live);
-            }
-            open.push_back(Arc::downgrade(self));
+            // Files that are gone must not fill the limit, and push out those in use.
+            crate::push_weak(&mut open, self);
             if open.len() > self.descriptors.limit { open.pop_front() } else { None }
         };
         if let Some(oldest) = oldest.and_then(|oldest| oldest.upgrade()) {

@@ -48,18 +48,23 @@ impl Spool {
 
     /// Sets the buffer on its way to the file. One piece is written while the next fills, and no more wait.
     pub fn hand_over(&mut self, volume: &Volume) -> Result<()> {
-        self.settle()?;
-        let capacity = self.buffer.capacity();
-        let bytes = Arc::unwrap_or_clone(std::mem::take(&mut self.buffer));
-        let (position, length) = (self.handed_bytes, bytes.len());
-        volume.count_buffered(capacity, bytes.capacity());
-        let piece = self.piece.insert(Piece::new(self.file.clone(), position, bytes, volume.buffered_bytes.clone()));
-        (self.handed_bytes, self.unsynced) = (position + length as u64, true);
-        let outcome = if volume.writers.take(piece) { Ok(()) } else { self.settle() };
+        let length = self.buffer.len();
+        let outcome = if volume.writers.take(self.cut(volume)?) { Ok(()) } else { self.settle() };
         // A busy partition will fill as much again, and growing to that would copy it.
         self.buffer = Arc::new(Vec::with_capacity(length + length / 16));
         volume.count_buffered(0, self.buffer.capacity());
         outcome
+    }
+
+    /// Makes the buffer the piece, once the last one is written.
+    fn cut(&mut self, volume: &Volume) -> Result<&Arc<Piece>> {
+        self.settle()?;
+        let capacity = self.buffer.capacity();
+        let bytes = Arc::unwrap_or_clone(std::mem::take(&mut self.buffer));
+        volume.count_buffered(capacity, bytes.capacity());
+        let position = self.handed_bytes;
+        (self.handed_bytes, self.unsynced) = (position + bytes.len() as u64, self.unsynced || !bytes.is_empty());
+        Ok(self.piece.insert(Piece::new(self.file.clone(), position, bytes, volume.buffered_bytes.clone())))
     }
 
     fn settle(&mut self) -> Result<()> {
@@ -70,17 +75,10 @@ impl Spool {
 
     /// Writes all to the file, and frees the buffer. On failure the bytes stay in memory.
     pub fn flush(&mut self, volume: &Volume) -> Result<()> {
-        self.settle()?;
-        if !self.buffer.is_empty() {
-            let file = self.file.open(self.handed_bytes == 0)?;
-            file.write_all_at(&self.buffer, self.handed_bytes).at(&self.file.path)?;
-            (self.handed_bytes, self.unsynced) = (self.bytes(), true);
+        if self.buffer.capacity() > 0 {
+            self.cut(volume)?;
         }
-        match Arc::get_mut(&mut self.buffer) {
-            Some(buffer) if buffer.capacity() == 0 => {}
-            _ => volume.count_buffered(std::mem::take(&mut self.buffer).capacity(), 0),
-        }
-        Ok(())
+        self.settle()
     }
 
     /// Whether the file was written since the last call. The caller then owes it a sync.
@@ -131,7 +129,8 @@ mod tests {
 
     #[test]
     fn every_range_reads_alike_before_and_after_its_piece_is_written() {
-        let dir = std::env::temp_dir().join(format!("kohort-spool-{}", uuid::Uuid::new_v4()));
+        let scratch = tempfile::tempdir().unwrap();
+        let dir = scratch.path().join("segments");
         let volume = Volume::new(Arc::new(OsDisk { syncs: false }), dir.clone(), 8, None);
         let (mut spool, bytes) = (Spool::new(volume.file("spool"), 0), Vec::from_iter(0..30));
         let check = |spool: &Spool| {
@@ -157,6 +156,5 @@ mod tests {
         [&spool, &earlier].into_iter().for_each(check);
         assert_eq!(std::fs::read(&spool.file.path).unwrap(), bytes);
         assert_eq!(volume.buffered_bytes.load(std::sync::atomic::Ordering::Relaxed), 0);
-        std::fs::remove_dir_all(dir).unwrap();
     }
 }
