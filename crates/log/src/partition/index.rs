@@ -58,9 +58,13 @@ fn checked(index: &Spool, entry: &[u8; ENTRY_BYTES]) -> Result<Mark> {
     mark.ok_or_else(|| Error::damaged(&index.file.path, "an entry has a wrong checksum"))
 }
 
+pub(super) fn marks(index: &Spool) -> u64 {
+    index.bytes() / ENTRY_BYTES as u64
+}
+
 /// Checks the entries that can point into a segment's last `log_bytes`.
 pub(super) fn check_tail(index: &Spool, log_bytes: u64) -> Result<()> {
-    let count = (index.bytes() / ENTRY_BYTES as u64).min(log_bytes / INTERVAL_BYTES + 1);
+    let count = marks(index).min(log_bytes / INTERVAL_BYTES + 1);
     let mut entries = vec![[0; ENTRY_BYTES]; count as usize];
     index.read(entries.as_flattened_mut(), index.bytes() - count * ENTRY_BYTES as u64, Wait::Yes)?;
     entries.iter().try_for_each(|entry| checked(index, entry).map(drop))
@@ -69,7 +73,7 @@ pub(super) fn check_tail(index: &Spool, log_bytes: u64) -> Result<()> {
 /// The last mark for which `is_early` holds, or the segment's start.
 pub(super) fn search(index: &Spool, wait: Wait, is_early: impl Fn(Mark) -> bool) -> Result<Mark> {
     let mut block = [[0; ENTRY_BYTES]; BLOCK_ENTRIES];
-    let (mut low, mut high) = (0, index.bytes() / ENTRY_BYTES as u64);
+    let (mut low, mut high) = (0, marks(index));
     let mut found = Mark::START;
     while low < high {
         let count = (high - low).min(BLOCK_ENTRIES as u64);

@@ -282,8 +282,9 @@ impl Batches<'_> {
             return Err(self.segment.damaged(self.position));
         }
         self.buffer.copy_within(std::mem::take(&mut self.consumed).., 0);
-        // Reads start small, as a look-up wants only its first few batches.
-        let ahead = (2 * self.buffer.len() as u64).clamp(INTERVAL_BYTES, SCAN_BYTES);
+        // Reads start at what lies between two marks, as a look-up wants just that, and in one trip to the disk.
+        let usual_gap = self.segment.log.bytes() / (index::marks(&self.segment.index) + 1);
+        let ahead = (2 * self.buffer.len() as u64).max(usual_gap + usual_gap / 16).clamp(INTERVAL_BYTES, SCAN_BYTES);
         self.buffer.resize(left.min(ahead.max(bytes as u64)) as usize, 0);
         self.segment.log.read(&mut self.buffer[held..], self.position + held as u64, Wait::Yes)
     }
