@@ -11,7 +11,7 @@ use crate::journal::{Files, HEADER_BYTES, Journal};
 use crate::shard::Shard;
 
 /// The largest unsynced frame that a caller writes itself.
-const INLINE_BYTES: usize = 1 << 20;
+const INLINE_BYTES: usize = 2 << 20;
 /// A frame's buffer is kept for the next, up to this size.
 const KEPT_BYTES: usize = 4 << 20;
 /// After this long without a write, an empty frame records that the last one was synced.

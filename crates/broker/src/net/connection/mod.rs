@@ -12,6 +12,7 @@ use std::task::{Context, Poll};
 use kafka_protocol::protocol::StrBytes;
 use kohort_security::Stream;
 use tokio::sync::oneshot;
+use tokio::task::yield_now;
 use tokio::time::{Instant, Sleep};
 
 use self::stalls::MAX_STALL;
@@ -27,6 +28,8 @@ use crate::wire::{Frame, Hangup};
 /// The most writes of one connection that wait for the disk together, and their size.
 const MAX_IN_FLIGHT: usize = 256;
 const MAX_IN_FLIGHT_BYTES: usize = 8 << 20;
+/// After requests of this much, which take about a millisecond, other connections get their turn.
+const TURN_BYTES: usize = 1 << 20;
 
 pub async fn serve(
     broker: Arc<Broker>,
@@ -48,6 +51,7 @@ pub async fn serve(
         inbox: Inbox::new(&limits),
         in_flight: VecDeque::new(),
         in_flight_bytes: 0,
+        turn_bytes: 0,
         pipelined: limits.pipelined.part(),
         outbox: Outbox::new(&limits),
         stop: Some(stop),
@@ -87,6 +91,7 @@ struct Connection<'a> {
     inbox: Inbox<'a>,
     in_flight: VecDeque<InFlight<'a>>,
     in_flight_bytes: usize,
+    turn_bytes: usize,
     pipelined: Part<'a>,
     outbox: Outbox<'a>,
     limits: &'a Limits,
@@ -106,6 +111,7 @@ impl Connection<'_> {
             self.stop = None;
             self.client.is_stopping.store(true, Relaxed);
         }
+        self.turn_bytes = 0;
         self.outbox.begin_turn();
         let mut was_active = false;
         loop {
@@ -125,10 +131,10 @@ impl Connection<'_> {
                     Poll::Pending => break,
                 }
             }
-            if !progressed {
+            was_active |= progressed;
+            if !progressed || self.turn_bytes >= TURN_BYTES && pin!(yield_now()).poll(context).is_pending() {
                 break;
             }
-            was_active = true;
         }
         if was_active {
             self.last_active = Instant::now();
@@ -196,6 +202,7 @@ impl Connection<'_> {
         let (frame, memory) = self.inbox.take();
         self.note_next();
         let (bytes, started_at) = (frame.len(), std::time::Instant::now());
+        self.turn_bytes += bytes;
         self.client.has_proposed.store(false, Relaxed);
         // The first poll is the one that proposes, so it cannot wait for its turn.
         let reply = match api.start(self.broker, self.client, &mut self.client_id, frame) {
