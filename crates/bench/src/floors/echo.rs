@@ -69,6 +69,9 @@ fn serve_echo(
 ) -> Result<()> {
     async fn echo(mut stream: TcpStream, barrier: Option<Arc<Barrier>>) -> Result<()> {
         stream.set_nodelay(true)?;
+        // As Kohort does on loopback.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::net::sockopt::set_tcp_congestion(&stream, "reno");
         let (mut buffer, mut is_join) = ([0; 1024], true);
         while let length @ 1.. = stream.read(&mut buffer).await? {
             if let Some(barrier) = barrier.as_ref().filter(|_| is_join) {

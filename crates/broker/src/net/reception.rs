@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::addresses::Addresses;
 use super::limits::Limits;
-use super::{Client, connection};
+use super::{Client, connection, sockets};
 use crate::access::{Authorizer, CLUSTER, Operation, Resource};
 use crate::broker::Broker;
 use crate::login::{Door, Session};
@@ -82,8 +82,7 @@ impl Reception {
         entrance: Entrance,
         mut stop: oneshot::Receiver<()>,
     ) {
-        // Without it replies are only slower.
-        let _ = socket.set_nodelay(true);
+        sockets::tune(&socket, client.address);
         // Boxed, so that its memory goes when the client is in.
         let admitted = tokio::select! {
             biased;

@@ -1,4 +1,4 @@
-//! Binding a node's listeners.
+//! Binding a node's listeners, and the options of their sockets.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use kohort_cluster::{Endpoint, Profile};
 use kohort_settings::{ClusterSettings, Listener, Settings, keys};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::reception::Entrance;
 use crate::Error;
@@ -116,4 +116,28 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.set_keepalive(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
+}
+
+/// If an option is refused, replies are only slower.
+pub(super) fn tune(socket: &TcpStream, peer: SocketAddr) {
+    let _ = socket.set_nodelay(true);
+    // Loopback has no congestion, and a machine's default may be BBR, whose pacing is half the cost of a large reply.
+    if peer.ip().to_canonical().is_loopback() {
+        #[cfg(target_os = "linux")]
+        let _ = rustix::net::sockopt::set_tcp_congestion(socket, "reno");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn only_a_local_client_loses_the_machines_congestion_control() {
+    let listener = listen((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+    let _client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let (socket, local) = listener.accept().await.unwrap();
+    let algorithm = || rustix::net::sockopt::tcp_congestion(&socket).unwrap();
+    let machines = algorithm();
+    tune(&socket, ([192, 0, 2, 1], 1).into());
+    assert_eq!(algorithm(), machines);
+    tune(&socket, local);
+    assert_eq!(algorithm(), "reno");
 }
