@@ -56,10 +56,24 @@ type Summaries = Arc<[GroupSummary]>;
 /// `None` until the survey is over.
 type Awaited = watch::Receiver<Option<Result<Summaries, NoView>>>;
 
-/// The surveys of many groups, by viewer and generation of the ACLs, so that a page which asks every second costs a
-/// tenth of a core at most.
+/// The surveys of many groups, so that a page which asks every second costs a tenth of a core at most.
 #[derive(Default)]
-pub struct Surveys(Mutex<HashMap<(Viewer, u64), Shelf>>);
+pub struct Surveys(Mutex<HashMap<(Viewer, Basis), Shelf>>);
+
+/// What decides which groups a survey holds. A kept one goes when this changes.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Basis {
+    acl_generation: u64,
+    /// Of each shard whose coordinators are loaded here.
+    terms: Vec<Option<i32>>,
+}
+
+impl Basis {
+    fn of(broker: &Broker) -> Self {
+        let terms = broker.shards.ids().map(|shard| Some(broker.leadership.reign(shard)?.term)).collect();
+        Self { acl_generation: broker.catalog.authorizer.generation(), terms }
+    }
+}
 
 #[derive(Clone, Default)]
 struct Shelf {
@@ -90,10 +104,10 @@ pub async fn summaries(broker: &Arc<Broker>, viewer: Viewer) -> Result<Summaries
 
 /// The viewer's shelf, with a survey under way if one is due. `None` if there is no room for another.
 fn stock(broker: &Arc<Broker>, viewer: &Viewer) -> Option<Shelf> {
-    let (key, now) = ((viewer.clone(), broker.catalog.authorizer.generation()), Instant::now());
+    let (key, now) = ((viewer.clone(), Basis::of(broker)), Instant::now());
     let mut shelves = broker.views.surveys.0.lock();
-    shelves.retain(|(_, generation), shelf| {
-        shelf.kept.take_if(|kept| kept.expires_at <= now || *generation != key.1);
+    shelves.retain(|(_, basis), shelf| {
+        shelf.kept.take_if(|kept| kept.expires_at <= now || *basis != key.1);
         shelf.kept.is_some() || shelf.under_way.is_some()
     });
     if shelves.len() >= MAX_KEPT && !shelves.contains_key(&key) {
@@ -113,7 +127,7 @@ async fn summarize(broker: &Arc<Broker>, viewer: &Viewer) -> Result<Summaries, N
     Ok(survey(broker, viewer, |group| diagnosis::summary(&group)).await?.into())
 }
 
-async fn summarize_and_keep(broker: Arc<Broker>, key: (Viewer, u64)) -> Result<Summaries, NoView> {
+async fn summarize_and_keep(broker: Arc<Broker>, key: (Viewer, Basis)) -> Result<Summaries, NoView> {
     let started = Instant::now();
     let outcome = summarize(&broker, &key.0).await;
     let (now, took) = (Instant::now(), started.elapsed());
