@@ -196,6 +196,23 @@ fn a_classic_groups_history_keeps_its_rebalances_and_names_no_hidden_topic() {
 }
 
 #[test]
+fn a_topic_that_the_command_line_may_not_describe_is_not_called_missing() {
+    let server = anonymous();
+    let admin = &server.client();
+    admin.create("hidden", 1, &[]);
+    let group = admin.group_named("classic".into());
+    let mut member = group.member().metadata(subscription(&["absent", "hidden"]));
+    assert_eq!(member.join().error_code, NONE);
+    let nothing = embedded(&ConsumerProtocolAssignment::default());
+    assert_eq!(member.sync_with(&[(member.id(), nothing)]).error_code, NONE);
+    grant(admin, &[allow(Create, On::Topic("*")), allow(Describe, On::Topic("absent"))]);
+
+    let why = ["group", "why", "classic", "-b", server.process().bootstrap()];
+    let said = String::from_utf8(Command::new(BINARY).args(why).output().unwrap().stdout).unwrap();
+    assert!(said.contains("No such topic exists: absent."), "{said}");
+}
+
+#[test]
 fn denials_are_logged_once_and_escaped_and_secrets_never() {
     let mut server = secured();
     server

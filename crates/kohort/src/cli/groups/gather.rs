@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use kafka_protocol::ResponseError::TopicAuthorizationFailed;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::{consumer_group_describe_response, describe_groups_response};
 use kohort_client::{Client, Description, Offsets, TopicPartition, topic_name};
@@ -66,6 +67,7 @@ async fn with_ages(client: &Client, ids: &[&str], max_ages: usize) -> Result<Vec
             let entry = matches.entry((pattern, member.subscription.take().unwrap_or_default()));
             member.subscription = entry.or_insert_with_key(|(pattern, named)| matched(pattern, named, &known)).clone();
         }
+        forget_denied(&mut group, &known);
         group.partitions = partitions(&group, &offsets, &known);
         groups.push(group);
     }
@@ -153,6 +155,16 @@ fn matched(pattern: &str, named: &[String], known: &BTreeMap<&str, &MetadataResp
     let regex = whole_name(pattern).ok()?;
     let all = known.keys().copied().filter(|name| regex.is_match(name)).chain(named.iter().map(String::as_str));
     Some(all.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect())
+}
+
+/// A topic that the caller may not describe would be diagnosed as one that does not exist.
+fn forget_denied(group: &mut Group, known: &BTreeMap<&str, &MetadataResponseTopic>) {
+    let is_denied = |name: &str| known.get(name).is_some_and(|it| it.error_code == TopicAuthorizationFailed.code());
+    if subscribed(group).any(is_denied) {
+        for topics in group.members.iter_mut().filter_map(|member| member.subscription.as_mut()) {
+            *topics = topics.iter().filter(|name| !is_denied(name)).cloned().collect();
+        }
+    }
 }
 
 /// A list that members share comes once.
