@@ -142,23 +142,23 @@ impl Cluster {
     /// The cluster goes on with the change if this is interrupted.
     fn change(&mut self, order: Order, id: i32, done: &str) -> Result<(), Error> {
         self.order(order)?;
-        let is_adding = matches!(order, Order::AddNode(_));
+        let goal = if matches!(order, Order::AddNode(_)) { NodeState::Up } else { NodeState::Waiting };
         let (mut shown, mut held_up_since) = (String::new(), None::<Instant>);
         loop {
             let view = self.view()?;
             let state = view.node(id).map_or(NodeState::Waiting, |node| node.state);
             let moving = (0..view.shards.len()).filter(|&at| !view.is_placed(at)).count();
-            if moving == 0 && (state == NodeState::Waiting) != is_adding && state != NodeState::Leaving {
+            if moving == 0 && state == goal {
                 say(&format!("Node {id} {done}."));
                 return Ok(());
             }
             let down: Vec<_> =
                 view.nodes.iter().filter(|node| node.state == NodeState::Down).map(|node| node.profile.id).collect();
-            let is_held_up = moving > 0 && (0..view.shards.len()).all(|at| view.is_placed(at) || view.is_held_up(at));
+            let is_held_up = (moving > 0 || state == NodeState::Down)
+                && (0..view.shards.len()).all(|at| view.is_placed(at) || view.is_held_up(at));
             held_up_since = is_held_up.then(|| held_up_since.unwrap_or_else(Instant::now));
             if held_up_since.is_some_and(|since| since.elapsed() >= HELD_UP) {
                 let rest = format!("shards wait for nodes that are down; start or remove those: {}", commas(&down));
-                let goal = if is_adding { NodeState::Up } else { NodeState::Waiting };
                 if state != goal {
                     return Err(Error::new(rest));
                 }
