@@ -7,9 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::figure::{Figure, Unit, elapsed_ms, median};
-
-const DISK_TEST_MB: usize = 256;
+use crate::figure::{Figure, Unit, commas, elapsed_ms, median};
 
 pub fn fsync(mut file: File) -> Result<Figure> {
     const BLOCK_BYTES: usize = 4096;
@@ -26,14 +24,15 @@ pub fn fsync(mut file: File) -> Result<Figure> {
     Ok(Figure::new(work, median(times.collect::<Result<_>>()?), Unit::Milliseconds))
 }
 
-pub fn write(mut file: File, synced: bool) -> Result<Figure> {
+pub fn write(mut file: File, synced: bool, megabytes: usize) -> Result<Figure> {
     let mut megabyte = vec![0; 1_000_000];
     fastrand::Rng::with_seed(0).fill(&mut megabyte);
     let started = Instant::now();
-    (0..DISK_TEST_MB).try_for_each(|_| file.write_all(&megabyte))?;
+    (0..megabytes).try_for_each(|_| file.write_all(&megabyte))?;
     if synced {
         file.sync_data()?;
     }
-    let work = if synced { "Sequential writes, synced at the end" } else { "Sequential writes to the page cache" };
-    Ok(Figure::new(work, DISK_TEST_MB as f64 / started.elapsed().as_secs_f64(), Unit::MegabytesPerSecond))
+    let work =
+        format!("{} MB in sequence, {}", commas(megabytes), if synced { "synced at the end" } else { "unsynced" });
+    Ok(Figure::new(work, megabytes as f64 / started.elapsed().as_secs_f64(), Unit::MegabytesPerSecond))
 }

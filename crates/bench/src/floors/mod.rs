@@ -15,6 +15,7 @@ use crate::options::{Mode, Options};
 
 /// Kohort writes each batch to its journal and to a segment.
 const COPIES_WRITTEN: f64 = 2.0;
+const PRODUCE_MB: usize = 256;
 
 /// The best that a row could show.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +30,8 @@ pub enum Floor {
     Rebalance { members: usize },
     /// Megabytes a second.
     Produce,
+    /// Megabytes a second for one copy of a whole log, which is far more than the page cache takes at full speed.
+    Fill { megabytes: usize },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +39,7 @@ enum Probe {
     Echo { connections: usize },
     EchoTwice { connections: usize },
     Fsync,
-    Write { synced: bool },
+    Write { synced: bool, megabytes: usize },
 }
 
 pub struct Floors<'a> {
@@ -57,7 +60,8 @@ impl<'a> Floors<'a> {
             Floor::SerialRequests => 1e3 / self.round_trip_ms(synced).await?,
             Floor::RoundTrip => self.round_trip_ms(synced).await?,
             Floor::Rebalance { members } => self.probe(Probe::EchoTwice { connections: members }).await?,
-            Floor::Produce => self.probe(Probe::Write { synced }).await? / COPIES_WRITTEN,
+            Floor::Produce => self.probe(Probe::Write { synced, megabytes: PRODUCE_MB }).await? / COPIES_WRITTEN,
+            Floor::Fill { megabytes } => self.probe(Probe::Write { synced, megabytes }).await?,
         })
     }
 
@@ -87,7 +91,7 @@ impl<'a> Floors<'a> {
             Probe::Echo { connections } => echo::rate(self.cores, connections, time).await,
             Probe::EchoTwice { connections } => echo::twice(self.cores, connections, time).await,
             Probe::Fsync => disk::fsync(file()?),
-            Probe::Write { synced } => disk::write(file()?, synced),
+            Probe::Write { synced, megabytes } => disk::write(file()?, synced, megabytes),
         }
     }
 }

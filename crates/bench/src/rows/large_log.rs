@@ -38,7 +38,7 @@ pub async fn run(bench: &mut Bench<'_>) -> Result<Vec<Figure>> {
     figures.extend(log.restart(bench, megabytes / 10).await?);
     let rate = log.grow(bench.connect().await?, STRETCHES).await?;
     let work = format!("Writing one partition up to {} MB", commas(megabytes));
-    figures.push(Figure::new(work, rate, Unit::MegabytesPerSecond).target(TWICE).floor(Floor::Produce));
+    figures.push(Figure::new(work, rate, Unit::MegabytesPerSecond).target(TWICE).floor(Floor::Fill { megabytes }));
     figures.extend(log.restart(bench, megabytes).await?);
 
     let (connection, dir) = (&mut bench.connect().await?, bench.broker().data_dir());
