@@ -205,11 +205,14 @@ fn a_topic_that_the_command_line_may_not_describe_is_not_called_missing() {
     assert_eq!(member.join().error_code, NONE);
     let nothing = embedded(&ConsumerProtocolAssignment::default());
     assert_eq!(member.sync_with(&[(member.id(), nothing)]).error_code, NONE);
-    grant(admin, &[allow(Create, On::Topic("*")), allow(Describe, On::Topic("absent"))]);
-
     let why = ["group", "why", "classic", "-b", server.process().bootstrap()];
-    let said = String::from_utf8(Command::new(BINARY).args(why).output().unwrap().stdout).unwrap();
+    let ask = || String::from_utf8(Command::new(BINARY).args(why).output().unwrap().stdout).unwrap();
+    let said = ask();
     assert!(said.contains("No such topic exists: absent."), "{said}");
+
+    grant(admin, &[allow(Create, On::Topic("*"))]);
+    let said = ask();
+    assert!(said.contains("classic") && !said.contains("No such topic"), "{said}");
 }
 
 #[test]

@@ -5,7 +5,8 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use kohort_views::{Cause, Event, EventKind, FindingKind, Group, Health, Protocol};
+use kohort_groups::diagnosis::keep_findings;
+use kohort_views::{Cause, Event, EventKind, FindingKind, Group, Protocol};
 
 use super::Viewer;
 use super::viewer::Sight;
@@ -191,11 +192,6 @@ impl Hidden {
             keep_findings(group, |kind| matches!(kind, OffsetsExpiring | OffsetsBehindLogStart));
         }
     }
-}
-
-fn keep_findings(group: &mut Group, is_kept: fn(FindingKind) -> bool) {
-    group.findings.retain(|finding| is_kept(finding.kind));
-    group.health = group.findings.iter().map(|finding| finding.severity).max().unwrap_or(Health::Healthy);
 }
 
 fn is_of_members(event: &Event) -> bool {

@@ -9,7 +9,7 @@ mod stuck;
 mod transactions;
 pub mod words;
 
-use kohort_views::{Event, Group, GroupPartition, GroupSummary, Health};
+use kohort_views::{Event, FindingKind, Group, GroupPartition, GroupSummary, Health};
 pub use past::WINDOW_MS;
 
 /// Fills in what follows from a group's members and partitions: its coverage, lag, findings and health.
@@ -35,6 +35,12 @@ pub fn complete(group: &mut Group, recent: &[Event]) {
     group.uncommitted_records += uncommitted.filter_map(GroupPartition::log_length).sum::<i64>();
     group.health = findings.first().map_or(Health::Healthy, |gravest| gravest.severity);
     group.findings = findings;
+}
+
+/// For a caller who sees too little of a group for the other findings to be sure.
+pub fn keep_findings(group: &mut Group, is_kept: fn(FindingKind) -> bool) {
+    group.findings.retain(|finding| is_kept(finding.kind));
+    group.health = group.findings.iter().map(|finding| finding.severity).max().unwrap_or(Health::Healthy);
 }
 
 pub fn summary(group: &Group) -> GroupSummary {

@@ -97,7 +97,6 @@ impl Spool {
     /// Has the file removed after the next checkpoint.
     pub fn discard(self, volume: &Volume) {
         volume.count_buffered(self.buffer.capacity(), 0);
-        // A failed first write may have left a file too, which the next start removes.
         if self.handed_bytes > 0 {
             volume.discard(self.file);
         }

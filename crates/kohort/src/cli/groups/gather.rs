@@ -10,7 +10,9 @@ use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::{consumer_group_describe_response, describe_groups_response};
 use kohort_client::{Client, Description, Offsets, TopicPartition, topic_name};
 use kohort_groups::{diagnosis, embedded};
-use kohort_views::{Group, GroupList, GroupPartition, GroupQuery, Identity, Member, Protocol, TopicPartitions};
+use kohort_views::{
+    FindingKind, Group, GroupList, GroupPartition, GroupQuery, Identity, Member, Protocol, TopicPartitions,
+};
 
 use crate::cli::records::whole_name;
 use crate::cli::topics::{led_partitions, partitions_of};
@@ -58,7 +60,10 @@ async fn with_ages(client: &Client, ids: &[&str], max_ages: usize) -> Result<Vec
     let has_patterns = found.iter().flat_map(|(group, _)| &group.members).any(|member| member.pattern.is_some());
     let named =
         Vec::from_iter(found.iter().flat_map(|(group, offsets)| topics_of(group, offsets)).collect::<BTreeSet<_>>());
-    let known = client.metadata((!has_patterns).then_some(&named)).await?.topics;
+    let known = client.metadata(Some(&named)).await?.topics;
+    let denied = known.iter().filter(|topic| topic.error_code == TopicAuthorizationFailed.code());
+    let denied: HashSet<_> = denied.map(|topic| topic_name(topic).to_owned()).collect();
+    let known = if has_patterns { client.metadata(None).await?.topics } else { known };
     let known: BTreeMap<_, _> = known.iter().map(|topic| (topic_name(topic), topic)).collect();
     let (mut groups, mut matches) = (Vec::new(), HashMap::new());
     for (mut group, offsets) in found {
@@ -67,14 +72,19 @@ async fn with_ages(client: &Client, ids: &[&str], max_ages: usize) -> Result<Vec
             let entry = matches.entry((pattern, member.subscription.take().unwrap_or_default()));
             member.subscription = entry.or_insert_with_key(|(pattern, named)| matched(pattern, named, &known)).clone();
         }
-        forget_denied(&mut group, &known);
         group.partitions = partitions(&group, &offsets, &known);
         groups.push(group);
     }
     let read: BTreeSet<_> = groups.iter().flat_map(|group| &group.partitions).map(|row| row.topic.as_str()).collect();
     let led = led_partitions(read.into_iter().map(|name| known[name]));
     super::lag::add(client, &mut groups, &led, max_ages).await?;
-    groups.iter_mut().for_each(|group| diagnosis::complete(group, &[]));
+    for group in &mut groups {
+        diagnosis::complete(group, &[]);
+        // A topic that the caller may not describe shows no partitions, like one that does not exist.
+        if subscribed(group).any(|topic| denied.contains(topic)) {
+            diagnosis::keep_findings(group, |kind| kind != FindingKind::MissingTopic);
+        }
+    }
     Ok(groups)
 }
 
@@ -155,16 +165,6 @@ fn matched(pattern: &str, named: &[String], known: &BTreeMap<&str, &MetadataResp
     let regex = whole_name(pattern).ok()?;
     let all = known.keys().copied().filter(|name| regex.is_match(name)).chain(named.iter().map(String::as_str));
     Some(all.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect())
-}
-
-/// A topic that the caller may not describe would be diagnosed as one that does not exist.
-fn forget_denied(group: &mut Group, known: &BTreeMap<&str, &MetadataResponseTopic>) {
-    let is_denied = |name: &str| known.get(name).is_some_and(|it| it.error_code == TopicAuthorizationFailed.code());
-    if subscribed(group).any(is_denied) {
-        for topics in group.members.iter_mut().filter_map(|member| member.subscription.as_mut()) {
-            *topics = topics.iter().filter(|name| !is_denied(name)).cloned().collect();
-        }
-    }
 }
 
 /// A list that members share comes once.
