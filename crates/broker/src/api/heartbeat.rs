@@ -5,15 +5,17 @@ use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: HeartbeatRequest) -> Response<HeartbeatResponse> {
-    let (coordinator, caller) = (call.members_coordinator(&request.group_id), call.caller());
-    let reply = if caller.tolerates_holds {
-        let answer = coordinator.park(|groups, step, waiter| groups.hold_heartbeat(step, &caller, &request, waiter));
-        call.until_next_request(&request.group_id, &request.member_id, answer).await.map(|answer| match answer {
+    let reply = if call.caller().tolerates_holds {
+        let answer = call.park(&request.group_id, &request.member_id, |groups, step, caller, waiter| {
+            groups.hold_heartbeat(step, caller, &request, waiter);
+        });
+        answer.await.map(|answer| match answer {
             Answer::Heartbeat(response) => response,
             _ => unreachable!("a waiter gets an answer of its request's kind"),
         })
     } else {
-        coordinator.ask(|groups, step| groups.heartbeat(step, &caller, &request)).await
+        let coordinator = call.members_coordinator(&request.group_id);
+        coordinator.ask(|groups, step| groups.heartbeat(step, &call.caller(), &request)).await
     };
     Response(reply.unwrap_or_else(|error| request.refuse(call.version, error)))
 }

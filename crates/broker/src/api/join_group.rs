@@ -1,3 +1,5 @@
+use std::pin::pin;
+
 use kafka_protocol::messages::{ApiKey, JoinGroupRequest, JoinGroupResponse};
 use kafka_protocol::protocol::StrBytes;
 use kohort_groups::{Answer, Refuse};
@@ -6,15 +8,15 @@ use crate::dispatch::{Call, Namer, Request, Respond, Response};
 use crate::wire::ErrorCode;
 
 pub async fn handle(call: Call<'_>, request: JoinGroupRequest) -> Response<JoinGroupResponse> {
-    let coordinator = call.members_coordinator(&request.group_id);
-    let caller = call.caller();
-    let answer = coordinator.park(|groups, step, waiter| groups.join_group(step, &caller, &request, waiter));
-    let mut answer = std::pin::pin!(call.until_next_request(&request.group_id, &request.member_id, answer));
+    let JoinGroupRequest { group_id, member_id, .. } = &request;
+    let mut answer = pin!(call.park(group_id, member_id, |groups, step, caller, waiter| {
+        groups.join_group(step, caller, &request, waiter);
+    }));
     let answer = tokio::select! {
         biased;
         answer = &mut answer => answer,
-        () = call.client.next_request_is(ApiKey::LeaveGroup), if caller.tolerates_holds => {
-            coordinator.tell(|groups, step| groups.abandon_join(step, &request.group_id, &request.member_id));
+        () = call.client.next_request_is(ApiKey::LeaveGroup), if call.caller().tolerates_holds => {
+            call.coordinator(group_id).tell(|groups, step| groups.abandon_join(step, group_id, member_id));
             answer.await
         }
     };

@@ -1,13 +1,15 @@
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use kafka_protocol::protocol::StrBytes;
-use kohort_groups::Caller;
+use kohort_groups::{Answer, Caller, Coordinator, Step};
 
 use super::Api;
 use crate::broker::Broker;
-use crate::groups::Host;
+use crate::groups::{Host, Waiter};
 use crate::net::Client;
+use crate::wire::ResponseError;
 
 /// All that a handler knows besides the request's body.
 pub struct Call<'a> {
@@ -32,15 +34,21 @@ impl Call<'_> {
         self.coordinator(group_id)
     }
 
-    /// Waits for a reply that may be held. Replies go in order, so the hold ends when another request arrives.
-    pub async fn until_next_request<T>(&self, group_id: &str, member_id: &str, reply: impl Future<Output = T>) -> T {
-        let mut reply = std::pin::pin!(reply);
+    /// Takes a member's step, whose answer may be held. Replies go in order, so the hold ends at the next request.
+    pub async fn park(
+        &self,
+        group_id: &str,
+        member_id: &str,
+        act: impl FnOnce(&mut Coordinator<Waiter>, &mut Step<Waiter>, &Caller, Waiter),
+    ) -> Result<Answer, ResponseError> {
+        let coordinator = self.members_coordinator(group_id);
+        let mut answer = pin!(coordinator.park(|groups, step, waiter| act(groups, step, &self.caller(), waiter)));
         tokio::select! {
             biased;
-            reply = &mut reply => return reply,
-            () = self.client.next_request() => self.coordinator(group_id).tell(|groups, step| groups.end_hold(step, group_id, member_id)),
+            answer = &mut answer => return answer,
+            () = self.client.next_request() => coordinator.tell(|groups, step| groups.end_hold(step, group_id, member_id)),
         }
-        reply.await
+        answer.await
     }
 
     pub fn caller(&self) -> Caller<'_> {

@@ -17,6 +17,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use futures_util::FutureExt;
 use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::{Decodable, StrBytes};
 
@@ -130,6 +131,6 @@ where
     if let Err(error) = call.injected_error().and_then(|()| authorize(&call, &request)) {
         return Ok(Box::pin(std::future::ready(request.refusal(version, error).respond(correlation_id, version))));
     }
-    let handling = handle(call, request);
-    Ok(Box::pin(async move { handling.await.respond(correlation_id, version) }))
+    // An `async` block would hold the handler's future twice.
+    Ok(Box::pin(handle(call, request).map(move |response| response.respond(correlation_id, version))))
 }

@@ -17,6 +17,7 @@ use kohort_log::ShardId;
 use kohort_settings::{Settings, keys};
 use kohort_views::Cause;
 use parking_lot::Mutex;
+pub use tenant::Waiter;
 
 use crate::metadata::{Catalog, OFFSETS_TOPIC};
 

@@ -12,7 +12,7 @@ use super::{Host, Shared};
 use crate::host::{Draft, Tenant, Written};
 use crate::metadata::{Catalog, OFFSETS_TOPIC};
 
-type Waiter = oneshot::Sender<Reply<Answer>>;
+pub type Waiter = oneshot::Sender<Reply<Answer>>;
 
 pub struct Groups {
     machine: Coordinator<Waiter>,
