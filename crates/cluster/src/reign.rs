@@ -82,6 +82,13 @@ impl Reign {
         Ok(())
     }
 
+    /// See [`Store::commit_if_large`](kohort_log::Store::commit_if_large).
+    pub fn commit_if_large(&self, bytes: usize) {
+        if let Commit::Alone(journal) = &self.commit {
+            journal.store.commit_if_large(bytes);
+        }
+    }
+
     /// Whether one journal orders the proposals of all shards, so that none outlives one that was made before it.
     pub fn is_alone(&self) -> bool {
         matches!(self.commit, Commit::Alone(_))

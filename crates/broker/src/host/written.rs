@@ -1,6 +1,7 @@
 //! How many of a coordinator's writes are committed. A reply leaves only once the write that it rests on is.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use kohort_cluster::Reign;
@@ -22,15 +23,19 @@ pub struct Written {
     /// Writes are tied to the reign of the load, since after it another leader may have changed the log.
     pub reign: Arc<Reign>,
     count: watch::Sender<Count>,
+    /// The size of the last write, until a reply waits for it. Under the coordinator's lock it cannot be committed.
+    last_bytes: AtomicUsize,
 }
 
 impl Written {
     pub fn new(reign: Arc<Reign>) -> Arc<Self> {
-        Arc::new(Self { reign, count: watch::Sender::default() })
+        Arc::new(Self { reign, count: watch::Sender::default(), last_bytes: AtomicUsize::new(0) })
     }
 
     /// Proposes write number `write`. If any of its appends fails, so does the load.
     pub fn propose(self: &Arc<Self>, write: u64, now: Time, commands: &[Command]) {
+        let bytes = |command: &Command| if let Command::Append { batch, .. } = command { batch.len() } else { 0 };
+        self.last_bytes.store(commands.iter().map(bytes).sum(), Relaxed);
         // A refusal drops the callback, which marks the load as failed.
         let _ = self.reign.propose(now.wall_ms, commands, self.on_applied(write));
     }
@@ -51,6 +56,8 @@ impl Written {
     /// Waits until a reply that rests on `write` may leave. `earlier_write` was the last one before its request came.
     pub async fn wait_for(&self, write: u64, earlier_write: u64, timeout: Duration) -> Result<(), ResponseError> {
         if write != 0 && self.count.borrow().committed < write {
+            // A large group's assignment is then on its way while the other members' requests are read.
+            self.reign.commit_if_large(self.last_bytes.swap(0, Relaxed));
             let mut receiver = self.count.subscribe();
             let is_settled = |count: &Count| count.committed >= write || count.failed;
             match tokio::time::timeout(timeout, receiver.wait_for(is_settled)).await {

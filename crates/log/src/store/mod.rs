@@ -23,6 +23,9 @@ use crate::latencies::Latencies;
 use crate::shard::Shard;
 use crate::volume::Volume;
 
+/// So much gains nothing from sharing a frame, and is best written while it is still in the processor's cache.
+const LARGE_BYTES: usize = 128 << 10;
+
 pub struct Options {
     pub disk: Arc<dyn Disk>,
     /// An absolute path.
@@ -156,6 +159,13 @@ impl Store {
     /// here and now, which saves two switches between threads.
     pub fn commit(&self) {
         self.shared.commit_or_hand_over();
+    }
+
+    /// For a caller that has just proposed `bytes`, and holds no lock that a waiter may want.
+    pub fn commit_if_large(&self, bytes: usize) {
+        if bytes >= LARGE_BYTES && !self.is_replicated() {
+            self.commit();
+        }
     }
 
     pub fn is_replicated(&self) -> bool {

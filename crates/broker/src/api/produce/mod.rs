@@ -26,8 +26,6 @@ const ALL_REPLICAS: i16 = -1;
 const PROPOSAL_BYTES: usize = 1 << 20;
 /// A request proposes more only once this much is written, since the journal holds a copy of it until then.
 const WAVE_BYTES: usize = 8 << 20;
-/// So much gains nothing from sharing a frame, and is best written while it is still in the processor's cache.
-const LARGE_BYTES: usize = 128 << 10;
 
 /// A batch that has passed its checks.
 struct Write {
@@ -72,11 +70,9 @@ pub async fn handle(call: Call<'_>, request: ProduceRequest) -> Result<Option<Re
     }
     loop {
         let later = writes.split_off(first_wave(&writes));
-        let is_large = writes.iter().map(|write| write.batch.len()).sum::<usize>() >= LARGE_BYTES;
+        let bytes = writes.iter().map(|write| write.batch.len()).sum();
         let entries = propose(std::mem::replace(&mut writes, later));
-        if is_large && !call.broker.shards.store.is_replicated() {
-            call.broker.shards.store.commit();
-        }
+        call.broker.shards.store.commit_if_large(bytes);
         if writes.is_empty() {
             call.client.proposed();
         }
